@@ -1,0 +1,1 @@
+"""Layers, colour, image files and contact sheets. Nothing here imports JAX."""

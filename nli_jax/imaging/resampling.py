@@ -1,0 +1,21 @@
+"""Changes the size of float images."""
+
+import numpy as np
+from PIL import Image
+
+
+def resize(image: np.ndarray, shape: tuple[int, ...], rows: slice = slice(None)) -> np.ndarray:
+    """[H, W] or [H, W, C] to `shape` (height, width): bilinear, and filtered when shrinking.
+
+    Only `rows` of the result are worked out.
+    """
+    if image.shape[:2] == tuple(shape):
+        return image[rows]
+    if image.ndim == 3:
+        return np.stack(
+            [resize(plane, shape, rows) for plane in np.moveaxis(image, -1, 0)], axis=-1
+        )
+    top, bottom, _ = rows.indices(shape[0])
+    box = (0, top * len(image) / shape[0], image.shape[1], bottom * len(image) / shape[0])
+    plane = Image.fromarray(image.astype(np.float32, copy=False))
+    return np.asarray(plane.resize((shape[1], bottom - top), Image.Resampling.BILINEAR, box))
