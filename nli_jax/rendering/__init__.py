@@ -1,0 +1,1 @@
+"""Meshes, procedural shapes and paints, lights, and the tracer that turns them into layers."""

@@ -1,0 +1,5 @@
+"""The path tracer: the one place that imports Mitsuba."""
+
+from nli_jax.rendering.tracer.renderer import Quality, Render, Renderer
+
+__all__ = ["Quality", "Render", "Renderer"]

@@ -1,0 +1,78 @@
+"""Mitsuba's own path tracer: slow, but it runs anywhere, and is the fast one's reference."""
+
+from typing import Any
+
+import mitsuba as mi
+import numpy as np
+
+from nli_jax.rendering.mesh import Mesh, normalised
+from nli_jax.rendering.shot import Camera, Material, Shot
+from nli_jax.rendering.tracer.hits import MAX_BOUNCES, Hits
+from nli_jax.rendering.tracer.scene import envmap_plugin, mitsuba_mesh
+
+
+class StockTracer:
+    def __init__(self, mesh: Mesh) -> None:
+        self._mesh = mesh
+        self._shape = mitsuba_mesh(mesh, mi.load_dict({"type": "diffuse"}))
+
+    def look(self, camera: Camera, size: int, grid: int) -> Hits:
+        scene = mi.load_dict({"type": "scene", "mesh": self._shape})
+        # On a mesh with no texture coordinates, uv is barycentric.
+        integrator = mi.load_dict({"type": "aov", "aovs": "d:depth,f:prim_index,b:uv"})
+        found = _render(scene, integrator, _sensor(camera, size * grid), 1, 0)[..., -4:]
+        found = found.reshape(size, grid, size, grid, 4).swapaxes(1, 2).reshape(-1, 4)
+        kept = np.flatnonzero(found[:, 0] > 0)
+        return Hits.of(kept // grid**2, np.rint(found[kept, 1]).astype(int), found[kept, 2:].T)
+
+    def light(self, shot: Shot, hits: Hits, size: int, samples: int) -> np.ndarray:
+        integrator = mi.load_dict(
+            {"type": "path", "max_depth": MAX_BOUNCES + 1, "hide_emitters": True}
+        )
+        sensor = _sensor(shot.camera, size)
+        layers = np.empty((2, len(shot.lights), len(hits.pixels), 3), np.float32)
+        for index, light in enumerate(shot.lights):
+            to_world = np.eye(4)
+            to_world[:3, :3] = light.rotation
+            sky = envmap_plugin(light.environment) | {"to_world": mi.ScalarTransform4f(to_world)}
+            scene = mi.load_dict({"type": "scene", "mesh": self._shape, "sky": sky})
+            for layer, bsdf in enumerate(_nearest_bsdfs(shot.material)):
+                self._shape.set_bsdf(mi.load_dict({"type": "twosided", "bsdf": bsdf}))
+                rgba = _render(scene, integrator, sensor, samples, shot.seed).reshape(-1, 4)[
+                    hits.pixels
+                ]
+                layers[layer, index] = rgba[:, :3] / np.maximum(rgba[:, 3:], 0.5 / samples)
+        if shot.material.lobe == "phong":
+            # The modified Phong lobe reflects about ks times the view's cosine; the stand-in, ks.
+            normals = normalised(self._mesh.normals[hits.face].sum(axis=1))
+            view = shot.camera.directions(size)[hits.pixels.repeat(hits.rays)]
+            layers[1] *= hits.mean(np.abs((normals * view).sum(axis=-1)))[:, None]
+        return layers
+
+
+def _nearest_bsdfs(material: Material) -> list[dict[str, Any]]:
+    glossy: dict[str, Any] = {"type": "roughconductor", "alpha": material.roughness}
+    if material.lobe == "ggx":
+        glossy |= {"distribution": "ggx", "eta": material.ior, "k": 0.0}
+    else:
+        glossy |= {"distribution": "beckmann", "specular_reflectance": material.ks}
+    return [{"type": "diffuse", "reflectance": material.diffuse}, glossy]
+
+
+def _sensor(camera: Camera, size: int) -> Any:
+    up = (-camera.axes()[1]).tolist()
+    film = {"type": "hdrfilm", "width": size, "height": size, "pixel_format": "rgba"}
+    return mi.load_dict(
+        {
+            "type": "perspective",
+            "fov": camera.fov,
+            "to_world": mi.ScalarTransform4f().look_at(
+                list(map(float, camera.position)), [0, 0, 0], up
+            ),
+            "film": film | {"filter": {"type": "box"}},
+        }
+    )
+
+
+def _render(scene: Any, integrator: Any, sensor: Any, samples: int, seed: int) -> np.ndarray:
+    return np.array(mi.render(scene, integrator=integrator, sensor=sensor, spp=samples, seed=seed))
