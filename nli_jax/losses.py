@@ -1,0 +1,92 @@
+"""Training losses. Images are [B, H, W, 3] and linear; each loss is a mean over the batch."""
+
+from collections.abc import Callable
+
+import einops
+import jax
+import jax.numpy as jnp
+
+from nli_jax.imaging.layers import Array, Layers
+from nli_jax.metrics import rescaled, weighted_mean
+
+Loss = Callable[[Layers, Layers, jax.Array], dict[str, jax.Array]]
+"""From the prediction, the truth and the input to a term for each layer. Training sums them."""
+
+
+def weighted_mse(prediction: Array, truth: Array, weight: Array) -> jax.Array:
+    """Each image's weighted sum of squared errors, over the number of entries that have weight."""
+    return weighted_mean(weight * (prediction - truth) ** 2, weight > 0).mean()
+
+
+def scale_invariant_mse(prediction: Array, truth: Array, weight: Array) -> jax.Array:
+    """`weighted_mse` with each prediction at its best scale (supplement, equations 1 and 2)."""
+    return weighted_mse(rescaled(prediction, truth, weight), truth, weight)
+
+
+def edge_weight(images: Array) -> jax.Array:
+    """exp of each channel's Sobel magnitude: 1 where the image is flat, e on an edge from 0 to 1.
+
+    The image is clipped at white first, as the paper's JPEGs were; a highlight would overflow.
+    """
+    padded = jnp.pad(jnp.clip(images, 0, 1), ((0, 0), (1, 1), (1, 1), (0, 0)), mode="edge")
+    across, down = padded[:, :, 2:] - padded[:, :, :-2], padded[:, 2:] - padded[:, :-2]
+    across = across[:, :-2] + 2 * across[:, 1:-1] + across[:, 2:]
+    down = down[:, :, :-2] + 2 * down[:, :, 1:-1] + down[:, :, 2:]
+    return jnp.exp(jnp.hypot(across, down) / 4)
+
+
+def paper_loss(prediction: Layers, truth: Layers, images: jax.Array) -> dict[str, jax.Array]:
+    """0.95 SMSE + 0.05 MSE for albedo and shading, MSE for specular; masked, edge-weighted."""
+    weight = edge_weight(images) * truth.mask[..., None]
+
+    def mixed(p: jax.Array, t: jax.Array) -> jax.Array:
+        return 0.95 * scale_invariant_mse(p, t, weight) + 0.05 * weighted_mse(p, t, weight)
+
+    return {
+        "albedo": mixed(prediction.albedo, truth.albedo),
+        "shading": mixed(prediction.shading, truth.shading),
+        "specular": weighted_mse(prediction.specular, truth.specular, weight),
+    }
+
+
+def relative_loss(prediction: Layers, truth: Layers, images: jax.Array) -> dict[str, jax.Array]:
+    """The compact model's loss: relative, unsquared errors, so a few hard images do not rule."""
+    weight = truth.mask[..., None]
+
+    def size(x: jax.Array, weight: jax.Array) -> jax.Array:
+        return jnp.sqrt(weighted_mean(x**2, weight) + 1e-6)
+
+    def layer(p: jax.Array, t: jax.Array) -> jax.Array:
+        # In deep shadow the albedo is noise over almost nothing: keep that from setting the scale.
+        p = jnp.minimum(
+            p, 30 * jax.lax.stop_gradient(weighted_mean(p, weight))[:, None, None, None]
+        )
+        error = (rescaled(p, t, weight) - t) / size(t, weight)[:, None, None, None]
+        return (size(error, weight) + _roughness(error, weight)).mean()
+
+    # Over all that the network was shown: a background has no specular either.
+    shown = prediction.mask[..., None]
+    brightness = images + weighted_mean(images, weight)[:, None, None, None] + 1e-6
+    gloss = (prediction.specular - truth.specular) / brightness
+    return {
+        "albedo": layer(prediction.albedo, truth.albedo),
+        "shading": layer(prediction.shading, truth.shading),
+        "specular": 2 * (size(gloss, shown) + weighted_mean(jnp.abs(gloss), shown)).mean(),
+    }
+
+
+def _roughness(error: jax.Array, weight: jax.Array) -> jax.Array:
+    """The mean step of the error between neighbours, at full size and at a quarter of it: [B]."""
+    pool = "b (h i) (w j) c -> b h w c"
+    coarse = (
+        einops.reduce(error, pool, "mean", i=4, j=4),
+        einops.reduce(weight, pool, "min", i=4, j=4),
+    )
+    total = jnp.zeros(len(error))
+    for e, w in ((error, weight), coarse):
+        total += weighted_mean(jnp.abs(e[:, 1:] - e[:, :-1]), w[:, 1:] * w[:, :-1])
+        total += weighted_mean(jnp.abs(e[:, :, 1:] - e[:, :, :-1]), w[:, :, 1:] * w[:, :, :-1])
+    return total
+
+
+LOSSES: dict[str, Loss] = {"paper": paper_loss, "relative": relative_loss}

@@ -1,0 +1,112 @@
+"""The paper's three errors. Lower is better.
+
+Each takes linear `prediction` and `truth`, [..., H, W, 3], and a mask, [..., H, W], and gives one
+number an image. None depends on the prediction's scale, and an empty mask scores 0.
+"""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from nli_jax.errors import InputError
+from nli_jax.imaging.layers import Array
+
+_IMAGE = (-3, -2, -1)
+LMSE_WINDOW = 20
+SSIM_WINDOW = 11
+
+
+def ratio(top: Array, bottom: Array, floor: float = 0.0) -> jax.Array:
+    """top / bottom; but 0, with a finite gradient, where bottom is not above `floor`."""
+    defined = bottom > floor
+    return jnp.where(defined, top / jnp.where(defined, bottom, 1), 0)
+
+
+def weighted_mean(values: Array, weight: Array) -> jax.Array:
+    """Over each image: [..., H, W, C] -> [...]. The weight broadcasts."""
+    weight = jnp.broadcast_to(weight, values.shape)
+    return ratio((values * weight).sum(_IMAGE), weight.sum(_IMAGE))
+
+
+def rescaled(prediction: Array, truth: Array, weight: Array) -> jax.Array:
+    """Each prediction times the one factor that minimises its weighted squared error."""
+    # Made of order 1 first, so that a very dim or bright prediction cannot underflow or overflow.
+    peak = jax.lax.stop_gradient(jnp.abs(prediction * (weight > 0)).max(_IMAGE, keepdims=True))
+    unit = ratio(prediction, peak, 1e-18)
+    overlap, energy = (
+        (weight * unit * other).sum(_IMAGE, keepdims=True) for other in (truth, unit)
+    )
+    return unit * ratio(overlap, energy, 1e-18)
+
+
+def _masked(
+    prediction: Array, truth: Array, mask: Array, window: int = 1
+) -> tuple[Array, Array, Array]:
+    if prediction.shape != truth.shape or mask.shape != truth.shape[:-1]:
+        raise InputError(
+            f"shapes {prediction.shape} and {truth.shape} do not fit a mask of {mask.shape}"
+        )
+    if min(mask.shape[-2:]) < window:
+        raise InputError(
+            f"an image of shape {mask.shape[-2:]} is smaller than the {window}-pixel window"
+        )
+    inside = mask[..., None] > 0
+    prediction, truth = (jnp.where(inside, x, 0).astype(jnp.float32) for x in (prediction, truth))
+    return rescaled(prediction, truth, inside), truth, inside
+
+
+@jax.jit
+def mse(prediction: Array, truth: Array, mask: Array) -> jax.Array:
+    """The mean squared error after the best single scale."""
+    prediction, truth, inside = _masked(prediction, truth, mask)
+    return weighted_mean((prediction - truth) ** 2, inside)
+
+
+@jax.jit
+def lmse(prediction: Array, truth: Array, mask: Array) -> jax.Array:
+    """Grosse et al.'s local error: half-overlapping 20x20 windows, each with a scale of its own.
+
+    Channels are scored apart and averaged, less those whose truth is black.
+    """
+    prediction, truth, _ = _masked(prediction, truth, mask, LMSE_WINDOW)
+    step = LMSE_WINDOW // 2
+    rows, columns = truth.shape[-3] // step, truth.shape[-2] // step
+
+    def window_sums(x: jax.Array) -> jax.Array:
+        x = x[..., : rows * step, : columns * step, :]
+        x = x.reshape(*x.shape[:-3], rows, step, columns, step, -1).sum((-4, -2))
+        x = x[..., 1:, :, :] + x[..., :-1, :, :]
+        return x[..., 1:, :] + x[..., :-1, :]
+
+    pp, pt, tt = map(window_sums, (prediction * prediction, prediction * truth, truth * truth))
+    error = jnp.maximum(tt - pt * ratio(pt, pp, 1e-10), 0).sum((-3, -2))
+    energy = tt.sum((-3, -2))
+    return ratio(ratio(error, energy).sum(-1), (energy > 0).sum(-1))
+
+
+@jax.jit
+def dssim(prediction: Array, truth: Array, mask: Array) -> jax.Array:
+    """(1 - SSIM) / 2 after the best single scale, over the windows whose centre is in the mask."""
+    p, t, inside = _masked(prediction, truth, mask, SSIM_WINDOW)
+    reach = SSIM_WINDOW // 2
+    taps = np.exp(-0.5 * (np.arange(-reach, reach + 1) / 1.5) ** 2)
+
+    def blur(x: Array) -> jax.Array:
+        for axis in (-3, -2):
+            length = x.shape[axis] - 2 * reach
+            shifted = (
+                jax.lax.slice_in_dim(x, i, i + length, axis=axis) for i in range(SSIM_WINDOW)
+            )
+            x = sum(float(tap) * part for tap, part in zip(taps / taps.sum(), shifted, strict=True))
+        return x
+
+    mean_p, mean_t = blur(p), blur(t)
+    product, squares = mean_p * mean_t, mean_p**2 + mean_t**2
+    brightness = (2 * product + 0.01**2) / (squares + 0.01**2)
+    structure = (2 * (blur(p * t) - product) + 0.03**2) / (blur(p * p + t * t) - squares + 0.03**2)
+    return weighted_mean(
+        (1 - brightness * structure) / 2, inside[..., reach:-reach, reach:-reach, :]
+    )
+
+
+METRICS = {"mse": mse, "lmse": lmse, "dssim": dssim}

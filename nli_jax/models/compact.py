@@ -1,0 +1,98 @@
+"""The default model: a small descendant of Mirror-Link that trains on two cores.
+
+It predicts how to divide the image, not the layers themselves. So they add up to the input, their
+detail comes from the image, and no convolution has to run at full resolution.
+"""
+
+import einops
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+
+from nli_jax.imaging.layers import Layers
+from nli_jax.models.convolution import conv3x3
+
+CHANNELS = (32, 64, 96, 128, 160)
+"""At 1/2, 1/4, ... 1/32 of the image's size."""
+
+_BLACK = 0.004
+"""Added before a logarithm, as a share of the image's mean."""
+
+
+def _conv(channels: int, stride: int = 1, gain: float = 1.0) -> nn.Conv:
+    return conv3x3(channels, stride, kernel_init=_normal(gain))
+
+
+def _normal(gain: float) -> nn.initializers.Initializer:
+    return nn.initializers.variance_scaling(gain, "fan_in", "normal")
+
+
+class Residual(nn.Module):
+    """Starts close to the identity, which lets the network train with no normalisation."""
+
+    @nn.compact
+    def __call__(self, x: jax.Array) -> jax.Array:
+        hidden = nn.relu(_conv(x.shape[-1], gain=2.0)(x))
+        return x + _conv(x.shape[-1], gain=0.05)(hidden)
+
+
+class Compact(nn.Module):
+    """A U-Net with additive mirror links. `width` multiplies its channels."""
+
+    width: float = 1.0
+
+    @nn.compact
+    def __call__(
+        self, images: jax.Array, mask: jax.Array | None = None, train: bool = False
+    ) -> Layers:
+        """images: [B, H, W, 3], linear, H and W multiples of 32. mask: [B, H, W], 0 or 1.
+
+        Nothing outside the mask is looked at, and the exposure does not matter.
+        """
+        mask = jnp.ones(images.shape[:-1]) if mask is None else mask
+        inside = mask[..., None]
+        level = jnp.maximum(_masked_mean(images, inside).mean(axis=-1, keepdims=True), 1e-20)
+        relative = images * inside / level
+        chroma = (relative + _BLACK) / (relative + _BLACK).mean(axis=-1, keepdims=True) - 1
+        features = jnp.concatenate(
+            [jnp.log(relative + _BLACK) * inside, 2 * chroma, inside], axis=-1
+        )
+
+        gloss, tint, slope, offset = jnp.split(self._unet(features, inside), [1, 4, 7], axis=-1)
+
+        # A white highlight can be no brighter than the darkest channel; the tint allows for others.
+        darkest = relative.min(axis=-1, keepdims=True)
+        specular = nn.sigmoid(2 * gloss - 3) * darkest * jnp.exp(jnp.tanh(0.3 * tint))
+        specular = jnp.minimum(specular, 0.99 * relative)
+        diffuse = relative - specular
+        # A mix of the log channels can cancel an edge between two paints and keep the relief.
+        detail = ((0.2 + 0.3 * slope) * jnp.log(diffuse + _BLACK)).sum(axis=-1, keepdims=True)
+        grey = offset.mean(axis=-1, keepdims=True)
+        shading = jnp.exp(jnp.clip(detail + grey + 0.2 * (offset - grey), -7, 7))
+        return Layers(0.5 * diffuse / shading, 2 * shading * level, specular * level, mask)
+
+    def _unet(self, features: jax.Array, inside: jax.Array) -> jax.Array:
+        """Ten numbers for each pixel."""
+        channels = [max(4, round(count * self.width)) for count in CHANNELS]
+        x = einops.rearrange(features, "b (h i) (w j) c -> b h w (i j c)", i=2, j=2)
+        x = nn.relu(_conv(channels[0], gain=2.0)(x))
+        links = [x + nn.relu(_conv(channels[0])(x))]
+        for count in channels[1:]:
+            links.append(Residual()(_conv(count, stride=2)(links[-1])))
+
+        x = links.pop()
+        cover = einops.reduce(inside, "b (h i) (w j) c -> b h w c", "mean", i=32, j=32)
+        summary = nn.relu(nn.Dense(x.shape[-1])(_masked_mean(nn.relu(x), cover)))
+        x = x + nn.Dense(x.shape[-1])(summary)
+
+        for link in reversed(links):
+            x = nn.Dense(link.shape[-1], kernel_init=_normal(0.5))(x)
+            x = jax.image.resize(x, link.shape, "bilinear")
+            x = Residual()(x + link)
+        x = nn.Dense(4 * 10, kernel_init=nn.initializers.zeros, name="head")(x)
+        return einops.rearrange(x, "b h w (i j c) -> b (h i) (w j) c", i=2, j=2)
+
+
+def _masked_mean(x: jax.Array, weight: jax.Array) -> jax.Array:
+    total = weight.sum(axis=(1, 2), keepdims=True)
+    return (x * weight).sum(axis=(1, 2), keepdims=True) / jnp.maximum(total, 1e-6)
