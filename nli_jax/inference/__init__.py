@@ -1,0 +1,1 @@
+"""Loading a model, prediction at any size, and export."""

@@ -1,0 +1,1 @@
+"""Config defaults, the state, the step, the loop and checkpoints."""

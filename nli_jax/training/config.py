@@ -1,0 +1,80 @@
+"""Every setting of a run, with its default. A file in `configs/` changes a few of them."""
+
+from ml_collections import ConfigDict
+
+from nli_jax.errors import InputError
+
+
+def default_config() -> ConfigDict:
+    return ConfigDict(
+        {
+            "seed": 0,
+            "num_steps": 1000,
+            "batch_size": 16,  # Over all devices.
+            "loss": "relative",  # Or "paper".
+            "init_from": "",  # A model, as for --model. Its network replaces `model`.
+            "model": {
+                "name": "compact",  # Or "mirror_link".
+                "width": 1.0,
+                "variant": "mirror_link",  # Mirror-Link's ablation.
+                "size": 256,  # The longer side at which the trained model looks at an object.
+            },
+            "optimizer": {
+                "name": "muon",  # Or "adam" or "adadelta".
+                "learning_rate": 2e-3,
+                "warmup": 0.02,  # The shares of the run over which the rate rises from 0,
+                "decay": 0.7,  # and falls to 0.
+                "weight_decay": 0.02,
+                "clip": 1.0,  # The largest gradient norm; 0 for any.
+            },
+            "data": {
+                "sets": ("procedural_intrinsics/photo",),
+                "weights": (),  # How often each set is drawn; equally if empty.
+                "dir": "",  # Where built sets are kept; TFDS's default if empty.
+                "manual_dir": "",  # The files to build from.
+                "envmaps": "",  # The maps, if they are not in <manual_dir>/envmaps.
+                "size": 0,  # These three replace a rendered set's own, unless 0.
+                "views": 0,
+                "objects": 0,
+                "crop": 128,
+                "compose": "photo",  # Or "rendered", for no augmentation.
+                "paints": 2048,  # Spare albedos for "photo".
+            },
+            "log_every": 50,
+            "checkpoint_every": 500,
+            "keep_checkpoints": 3,
+            "eval_every": 2000,
+            "eval_examples": 256,
+            "watch_mit": "",  # MIT's folder: score its training objects at each evaluation.
+        }
+    ).lock()
+
+
+def check_config(config: ConfigDict) -> None:
+    """Names a setting that cannot work, before anything is rendered or compiled."""
+    counts = (
+        "num_steps",
+        "batch_size",
+        "log_every",
+        "checkpoint_every",
+        "keep_checkpoints",
+        "eval_every",
+    )
+    for name in (*counts, "model.width", "model.size", "data.crop"):
+        if config[name] <= 0:
+            raise InputError(f"{name} must be above 0, not {config[name]}")
+    for name in ("model.size", "data.crop"):
+        if config[name] % 32:
+            raise InputError(f"{name} must be a multiple of 32, not {config[name]}")
+    choices = {
+        "loss": ("relative", "paper"),
+        "optimizer.name": ("muon", "adam", "adadelta"),
+        "data.compose": ("photo", "rendered"),
+    }
+    for name, allowed in choices.items():
+        if config[name] not in allowed:
+            raise InputError(f"{name} must be one of {', '.join(allowed)}, not {config[name]!r}")
+    if not config.data.sets or len(config.data.weights) not in (0, len(config.data.sets)):
+        raise InputError("data.sets must name a data set, and data.weights be empty or as long")
+    if config.data.compose == "photo" and config.data.paints <= 0:
+        raise InputError("data.paints must be above 0 when data.compose is 'photo'")
