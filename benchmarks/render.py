@@ -76,7 +76,7 @@ def errors(ours: Renderer, stock: Renderer, shots: list[Shot]) -> str:
     rows = []
     for shot in shots:
         other = dataclasses.replace(shot, seed=shot.seed + 1)
-        fine = Quality(samples=CONVERGED, stock_samples=CONVERGED)
+        fine = Quality(samples=CONVERGED, stock_samples=CONVERGED, highlight_samples=0)
         ours_fine, stock_fine = ours.render(other, fine), stock.render(other, fine)
         a, b = ours.render(shot, Quality()), stock.render(shot, Quality())
         inside = (a.mask == 1) & (b.mask == 1)

@@ -1,4 +1,6 @@
-"""Text files as people save them."""
+"""Text and names as people save them."""
+
+import unicodedata
 
 import charset_normalizer
 
@@ -11,3 +13,8 @@ def decode_text(data: bytes) -> str:
         threshold=1.0,
     ).best()
     return str(match or "").replace("\r\n", "\n").replace("\r", "\n")
+
+
+def fold(name: str) -> str:
+    """One spelling for names that differ only in case, or in how their accents are encoded."""
+    return unicodedata.normalize("NFKC", name).casefold()

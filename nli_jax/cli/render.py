@@ -49,12 +49,9 @@ def run(arguments: argparse.Namespace) -> None:
     from nli_jax.rendering.tracer import Quality
     from nli_jax.rendering.views import render_views
 
-    samples = (
-        {"samples": arguments.samples, "stock_samples": arguments.samples}
-        if arguments.samples
-        else {}
-    )
-    quality = Quality(size=arguments.size, **samples)
+    quality = Quality(size=arguments.size)
+    if count := arguments.samples:
+        quality = Quality(quality.size, quality.grid, count, count, 12 * count)
     protocol = Protocol(
         quality, arguments.lobe, arguments.lamps, float(arguments.ground), arguments.candid
     )

@@ -154,6 +154,7 @@ def _light_mix(dice: _Dice, render: Render) -> jax.Array:
 
 
 def _blur(x: jax.Array, side: jax.Array) -> jax.Array:
+    """Nothing lies beyond the crop, so its rim is softened like any other outline."""
     padded = jnp.pad(x, ((1, 1), (1, 1), (0, 0)))
     neighbours = padded[:-2, 1:-1] + padded[2:, 1:-1] + padded[1:-1, :-2] + padded[1:-1, 2:]
     return (x + side * neighbours) / (1 + 4 * side)

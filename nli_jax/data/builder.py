@@ -12,6 +12,10 @@ from etils import epath
 from nli_jax.errors import InputError
 
 
+class MissingData(InputError):
+    """The files to build a data set from are not there. The message says how to get them."""
+
+
 def tensor(shape: tuple[int | None, ...], dtype: Any, doc: str) -> Any:
     """A feature that is stored as raw bytes; the shard compresses it."""
     return tfds.features.Tensor(shape=shape, dtype=dtype, encoding="bytes", doc=doc)

@@ -18,7 +18,7 @@ from nli_jax.rendering.lights import Environment, random_sky, read_environment
 from nli_jax.rendering.loading import MESH_SUFFIXES, load_mesh
 from nli_jax.rendering.mesh import Mesh
 from nli_jax.rendering.shapes import SHAPES, random_shape
-from nli_jax.text import decode_text
+from nli_jax.text import decode_text, fold
 
 TEST_SHARE = 0.2
 # With this salt, each of the paper's categories has test objects among the default model's meshes.
@@ -123,8 +123,8 @@ def find_meshes(folder: Path) -> list[Item]:
     items = []
     for root, member, stamp in _mesh_files(folder):
         path = PurePosixPath(root.relative_to(folder).as_posix(), member)
-        row = index.get(path.as_posix().casefold(), {})
-        category = row.get("category") or path.parent.name or "object"
+        row = index.get(fold(path.as_posix()), {})
+        category = row.get("category") or fold(path.parent.name) or "object"
         # One object saved in two formats must not fall on both sides.
         family = row.get("family") or path.with_suffix("").as_posix()
         items.append(Item(path.as_posix(), category, family, root, member, stamp))
@@ -132,20 +132,17 @@ def find_meshes(folder: Path) -> list[Item]:
 
 
 def _read_index(folder: Path, name: PurePosixPath) -> dict[str, dict[str, str]]:
-    """Rows by their file's path in `folder`, case-folded. A table with neither column has none."""
-    lines = decode_text((folder / name).read_bytes()).split("\n")
+    """Folded rows by their file's path in `folder`. A table with neither column has none."""
+    lines = fold(decode_text((folder / name).read_bytes())).split("\n")
     for start, line in enumerate(lines):
         for delimiter in ",;\t|":
-            header = [
-                cell.strip().casefold()
-                for cell in next(csv.reader([line], delimiter=delimiter), [])
-            ]
+            header = [cell.strip() for cell in next(csv.reader([line], delimiter=delimiter), [])]
             if "file" in header and {"family", "category"} & set(header):
                 body = io.StringIO("\n".join(lines[start + 1 :]))
                 table = csv.reader(body, delimiter=delimiter, skipinitialspace=True)
                 rows = [dict(zip(header, map(str.strip, row), strict=False)) for row in table]
                 return {
-                    (name.parent / row["file"].replace("\\", "/")).as_posix().casefold(): row
+                    fold((name.parent / row["file"].replace("\\", "/")).as_posix()): row
                     for row in rows
                     if row.get("file")
                 }

@@ -1,4 +1,4 @@
-"""Fits a builder to the `tfds build` command. The classes in `datasets/` inherit from this first."""
+"""Fits a builder to the `tfds build` command. The classes in `datasets/` inherit this first."""
 
 from typing import Any
 

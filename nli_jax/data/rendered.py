@@ -12,7 +12,7 @@ import tensorflow_datasets as tfds
 from etils import epath
 
 from nli_jax.data import catalogue
-from nli_jax.data.builder import Builder, tensor
+from nli_jax.data.builder import Builder, MissingData, tensor
 from nli_jax.data.catalogue import Item, Map, split_of, stable_hash
 from nli_jax.data.shards import Shard, ShardWriter
 from nli_jax.errors import InputError
@@ -131,7 +131,7 @@ class RenderedBuilder(Builder, skip_registration=True):
         items = [i for i in self._items(manual_dir) if recipe.category in (None, i.category)]
         if not items:
             what = f"{recipe.category} meshes" if recipe.category else "meshes"
-            raise InputError(f"{manual_dir} has no {what} for {self.name}. {self.instructions()}")
+            raise MissingData(f"{manual_dir} has no {what} for {self.name}. {self.instructions()}")
         # A fair sample, and one that a larger limit only adds to.
         kept = set(
             sorted(items, key=lambda item: stable_hash("sample", item.name))[: recipe.objects]
@@ -161,7 +161,9 @@ class RenderedBuilder(Builder, skip_registration=True):
             return tuple(maps[order[view % len(maps)]] for view in range(views))
 
         items = [item for item in items if split_of(item.family) == split]
-        step = max(1, SHARD_RECORDS // views)
+        # A shard may wait in memory, so one of larger images holds fewer.
+        records = SHARD_RECORDS * min(1, (PAPER.quality.size / recipe.protocol.quality.size) ** 2)
+        step = max(1, int(records) // views)
         for start in range(0, len(items), step):
             yield Shard(
                 tuple((i, maps_of(i)) for i in items[start : start + step]), recipe.protocol
@@ -280,7 +282,9 @@ class ProceduralIntrinsics(RenderedBuilder, skip_registration=True):
         Recipe(
             name="quickstart",
             description="Like photo, but small enough to render in a few minutes on any machine.",
-            protocol=dataclasses.replace(PHOTO, quality=Quality(64, 3, 16, 32), lamps=1, ground=0),
+            protocol=dataclasses.replace(
+                PHOTO, quality=Quality(64, 3, 16, 32, 0), lamps=1, ground=0
+            ),
             views=4,
             test_views=2,
             objects=150,

@@ -6,7 +6,7 @@ from typing import Any
 
 import tensorflow_datasets as tfds
 
-from nli_jax.data.builder import Builder
+from nli_jax.data.builder import Builder, MissingData
 from nli_jax.data.photographed import Genmit, MitIntrinsics
 from nli_jax.data.rendered import (
     MeshIntrinsics,
@@ -20,10 +20,6 @@ BUILDERS = {
     b.name: b
     for b in (ShapenetIntrinsics, MeshIntrinsics, ProceduralIntrinsics, MitIntrinsics, Genmit)
 }
-
-
-class MissingData(InputError):
-    """A data set is not built, and nobody has said where its files are."""
 
 
 def prepare(

@@ -19,3 +19,12 @@ def resize(image: np.ndarray, shape: tuple[int, ...], rows: slice = slice(None))
     box = (0, top * len(image) / shape[0], image.shape[1], bottom * len(image) / shape[0])
     plane = Image.fromarray(image.astype(np.float32, copy=False))
     return np.asarray(plane.resize((shape[1], bottom - top), Image.Resampling.BILINEAR, box))
+
+
+def resize_object(image: np.ndarray, mask: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    """`resize` over a mask's pixels alone, so that what lies outside cannot tint the outline."""
+    if mask.min() == 1:
+        return resize(image, shape)
+    cover = np.maximum(resize(mask, shape), 1e-12)
+    planes = [resize(plane * mask, shape) / cover for plane in np.moveaxis(image, -1, 0)]
+    return np.stack(planes, axis=-1)

@@ -7,7 +7,7 @@ from PIL import Image, ImageDraw, ImageFont
 
 from nli_jax.imaging.colour import linear_to_srgb
 from nli_jax.imaging.layers import Layers
-from nli_jax.imaging.resampling import resize
+from nli_jax.imaging.resampling import resize, resize_object
 
 _PAPER, _INK = (34, 34, 38), (235, 235, 235)
 _GAP, _LABEL_HEIGHT, _LEAST_WIDTH = 6, 26, 128
@@ -17,7 +17,10 @@ def contact_sheet(image: np.ndarray, layers: Layers) -> Image.Image:
     """The input, its three layers, and the input without its highlights."""
     zoom = np.clip(max(layers.mask.shape), 256, 512) / max(layers.mask.shape)
     shape = tuple(max(1, round(extent * zoom)) for extent in layers.mask.shape)
-    image, albedo, shading, specular, mask = (resize(x, shape) for x in (image, *layers))
+    image, albedo, shading, specular = (
+        resize_object(x, layers.mask, shape) for x in (image, *layers[:3])
+    )
+    mask = resize(layers.mask, shape)
     gain = 1 / max(1, _white(image, mask))
     panels = {
         "input": image * gain,

@@ -49,6 +49,6 @@ def read_checkpoint(path: Path) -> tuple[dict[str, Any], dict[str, Any]]:
         reader = ocp.PyTreeCheckpointHandler()
         tree = reader.metadata(folder).tree
         on_host = jax.tree.map(lambda _: ocp.RestoreArgs(restore_type=np.ndarray), tree)
-        return settings, reader.restore(folder, ocp.args.PyTreeRestore(restore_args=on_host))
+        return settings, reader.restore(folder, restore_args=on_host)
     except Exception as error:  # Orbax reports a damaged array as a bare Exception.
         raise InputError(f"{checkpoint} is damaged") from error

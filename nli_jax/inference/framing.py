@@ -6,7 +6,7 @@ import numpy as np
 from scipy import ndimage
 
 from nli_jax.errors import InputError
-from nli_jax.imaging.resampling import resize
+from nli_jax.imaging.resampling import resize, resize_object
 
 _MARGIN = 0.02
 
@@ -47,7 +47,5 @@ def frame(image: np.ndarray, mask: np.ndarray, size: int) -> View:
 
     cover = resize(mask, shape)
     inside = cover >= 0.5 * cover.max()
-    # Averaged over the object alone, so that what lies outside it cannot tint its outline.
-    own = resize(image * mask[..., None], shape) / np.maximum(cover, 1e-12)[..., None]
-    small = np.where(inside[..., None], own, resize(image, shape))
+    small = np.where(inside[..., None], resize_object(image, mask, shape), resize(image, shape))
     return View((rows, columns), small, inside.astype(np.float32))

@@ -2,7 +2,6 @@
 
 import collections
 import itertools
-import unicodedata
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -15,6 +14,7 @@ from nli_jax.imaging.sheet import contact_sheet
 from nli_jax.imaging.writing import SCALES_FILE, write_images
 from nli_jax.inference.decompose import read_input
 from nli_jax.inference.model import load_model
+from nli_jax.text import fold
 
 IMAGE_SUFFIXES = (
     ".jpg",
@@ -84,20 +84,16 @@ def _list_images(inputs: Sequence[Path], mask: Path | None) -> list[Path]:
 
 def _folder_names(images: Sequence[Path]) -> list[str]:
     """Each image's stem; with its extension, and then a number, where that is not enough."""
-
-    def folded(name: str) -> str:
-        """Names that one folder would serve on macOS or Windows are the same."""
-        return unicodedata.normalize("NFC", name).casefold()
-
-    stems = collections.Counter(folded(path.stem) for path in images)
+    # Folded, since on macOS and Windows one folder would serve such namesakes.
+    stems = collections.Counter(fold(path.stem) for path in images)
     taken = {"", ".", "..", *stems}
     names = []
     for path in images:
         name = path.stem
-        if stems[folded(name)] > 1 or not name.strip("."):
+        if stems[fold(name)] > 1 or not name.strip("."):
             base = f"{path.stem}_{path.suffix[1:]}"
             options = itertools.chain([base], (f"{base}_{n}" for n in itertools.count(2)))
-            name = next(option for option in options if folded(option) not in taken)
-            taken.add(folded(name))
+            name = next(option for option in options if fold(option) not in taken)
+            taken.add(fold(name))
         names.append(name)
     return names

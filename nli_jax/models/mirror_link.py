@@ -120,8 +120,8 @@ class MirrorLink(nn.Module):
                 branches = [upsample(x) for x in branches]
 
         # The network ends in a ReLU, which passes no gradient once an output is black. Starting
-        # near each layer's usual value, with little spread, keeps every pixel alive.
-        starts = ((0.1, 0.5), (0.1, 0.5), (0.02, 0.05))
+        # near each layer's usual value, with little spread, keeps most pixels alive.
+        starts = ((0.1, 0.5), (0.1, 0.5), (0.1, 0.1))
         hidden = jnp.split(jnp.concatenate(branches, axis=-1), 3, axis=-1)
         albedo, shading, specular = (
             block(3, scale=scale, offset=offset, name=f"{layer}_output")(x)

@@ -32,7 +32,7 @@ class Protocol:
 
 
 PAPER = Protocol()
-PHOTO = Protocol(Quality(160, 3, 16, 64), "ggx", lamps=2, ground=0.15, candid=True)
+PHOTO = Protocol(Quality(160, 3, 16, 64, 0), "ggx", lamps=2, ground=0.15, candid=True)
 
 
 class Stage:

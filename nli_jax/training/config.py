@@ -64,8 +64,8 @@ def check_config(config: ConfigDict) -> None:
         if config[name] <= 0:
             raise InputError(f"{name} must be above 0, not {config[name]}")
     for name in ("model.size", "data.crop"):
-        if config[name] % 32:
-            raise InputError(f"{name} must be a multiple of 32, not {config[name]}")
+        if config[name] % 32 or config[name] > 2048:
+            raise InputError(f"{name} must be a multiple of 32 up to 2048, not {config[name]}")
     choices = {
         "loss": ("relative", "paper"),
         "optimizer.name": ("muon", "adam", "adadelta"),

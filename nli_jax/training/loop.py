@@ -13,7 +13,7 @@ from tqdm import tqdm
 
 from nli_jax.data import mit, sets
 from nli_jax.data.augmentation import COMPOSITIONS
-from nli_jax.data.builder import Builder
+from nli_jax.data.builder import Builder, MissingData
 from nli_jax.data.pipeline import Cropper, held_out_batches, training_batches
 from nli_jax.errors import InputError
 from nli_jax.evaluation.mit import score_mit
@@ -129,7 +129,7 @@ def _open_data(data: ConfigDict) -> list[Builder]:
             sets.prepare(name, data.dir, data.manual_dir, data.envmaps, **changes)
             for name in data.sets
         ]
-    except sets.MissingData as error:
+    except MissingData as error:
         raise InputError(
             f"{error} Then name that directory with --config.data.manual_dir=DIR. "
             "To train now, with no download, use --config=configs/quickstart.py."

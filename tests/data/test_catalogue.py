@@ -38,7 +38,7 @@ def test_an_unfinished_download_is_named(tmp_path):
     "index",
     [
         b"file,family,category\nmugs/a.obj,set one,cup\n",
-        "Meshes\r\n\r\nFile; Family; Category\r\nMugs\\A.obj; set one; cup\r\n;;\r\n".encode(
+        "Meshes\r\n\r\nFile; Family; Category\r\nMugs\\A.obj; Set One; CUP\r\n;;\r\n".encode(
             "utf-16"
         ),
     ],

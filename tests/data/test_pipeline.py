@@ -4,6 +4,7 @@ import itertools
 import jax
 import numpy as np
 import pytest
+from scipy import ndimage
 
 from nli_jax import InputError
 from nli_jax.data.augmentation import as_photographed, as_rendered, compose_batch
@@ -50,10 +51,9 @@ def test_one_render_gives_many_samples_whose_layers_still_add_up(tiny_set):
     image, mask, truth = jax.device_get(
         jax.jit(functools.partial(compose_batch, as_photographed))(batch)
     )
-    solid = np.all(
-        [np.roll(one.render.mask[0], s, a) == 1 for s in (-1, 0, 1) for a in (0, 1)], axis=0
-    )
-    error = np.abs(image - truth.compose())[:, solid].mean(axis=(1, 2))
+    solid = ndimage.binary_erosion(one.render.mask[0] == 1)
+    clipped = np.minimum(truth.compose(), image.max(axis=(1, 2, 3), keepdims=True))
+    error = np.abs(image - clipped)[:, solid].mean(axis=(1, 2))
     assert error.max() < 0.03 * image[:, solid].mean()
     assert 10 < (truth.specular.max(axis=(1, 2, 3)) < 1e-6).sum() < 40
     assert 8 < mask.all(axis=(1, 2)).sum() < 32

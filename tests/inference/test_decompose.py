@@ -114,7 +114,8 @@ def test_fine_print_stays_in_the_albedo_at_full_size(ball):
     albedo[:, ::24] = albedo[:, 1::24] = (0.05, 0.1, 0.4)
     found = nli_jax.decompose(albedo * ball.shading, ball.mask)
     line, beside = (np.log(found.shading[300:500, x:500:24].mean()) for x in (312, 315))
-    assert abs(line - beside) < 0.15
+    # The lines' red is a twelfth of the paint's: 2.5 in these units.
+    assert abs(line - beside) < 0.25
     assert found.albedo[400, 408, 2] > 3 * found.albedo[400, 408, 0]
 
 

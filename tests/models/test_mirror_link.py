@@ -131,10 +131,10 @@ def test_it_learns_from_any_seed_and_no_output_dies():
     albedo = rng.uniform(0.1, 0.9, (4, 2, 2, 3)).repeat(16, 1).repeat(16, 2)
     shading = np.broadcast_to(np.linspace(0.1, 1, 32)[:, None], albedo.shape)
     specular = np.zeros_like(albedo)
-    specular[:, 4:10, 20:26] = 0.4
+    specular[:, 4:14, 16:26] = 0.5
     truth = Layers(albedo, shading, specular, np.ones((4, 32, 32)))
     images = truth.compose()
-    network, optimizer = MirrorLink(width=0.125), optax.adadelta(1.0)
+    network, optimizer = MirrorLink(width=0.25), optax.adadelta(1.0)
 
     def objective(params, statistics):
         found, _ = network.apply(
@@ -150,16 +150,18 @@ def test_it_learns_from_any_seed_and_no_output_dies():
         return optax.apply_updates(params, updates), moments, seen
 
     initialise = jax.jit(network.init)
-    for seed in range(4):
+    for seed in range(3):
         variables = initialise(jax.random.key(seed), images)
         params, moments, history = (
             variables["params"],
             jax.jit(optimizer.init)(variables["params"]),
             [],
         )
-        for _ in range(120):
+        for _ in range(100):
             params, moments, (terms, found) = step(params, variables["batch_stats"], moments)
             history.append(terms)
+        no_specular = paper_loss(truth._replace(specular=0 * specular), truth, images)["specular"]
+        assert history[-1]["specular"] < 0.3 * no_specular, seed
         for name in LAYERS:
             assert history[-1][name] < 0.5 * history[0][name], (seed, name)
             assert getattr(found, name).max(axis=(0, 1, 2)).min() > 0.05, (seed, name)

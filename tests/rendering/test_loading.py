@@ -85,7 +85,7 @@ def test_each_side_of_a_face_shows_its_own_material(tmp_path, faces, front, back
     mesh, missing = square(
         tmp_path, faces, "newmtl t\nKd 0 0 0\nmap_Kd t.png", {"model/t.png": GREEN_PNG}
     )
-    assert not missing
+    assert missing == ["material nobody"] * ("nobody" in faces)
     assert_sides(mesh, front, back)
 
 
@@ -97,7 +97,7 @@ def test_each_side_of_a_face_shows_its_own_material(tmp_path, faces, front, back
         ("C:\\Users\\me\\t.png", "model/t.png"),
         ("./wrong/t.png", "images/t.png"),
         ("-s 1 1 1 -clamp off t.png", "model/t.png"),
-        ('"bois doré.png"', "model/bois doré.png"),
+        ('"bois doré.png"', "model/bois dore\u0301.png"),
     ],
 )
 def test_a_texture_is_found_however_its_path_was_saved(tmp_path, reference, file):

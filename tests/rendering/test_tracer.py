@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from nli_jax.rendering.lights import Environment, Light, lamp, random_sky, turn_about_up
-from nli_jax.rendering.mesh import merge, normalised
+from nli_jax.rendering.mesh import Mesh, merge, normalised
 from nli_jax.rendering.protocols import PAPER, Protocol, Stage, halton_camera
 from nli_jax.rendering.shapes import SHAPES, grid_mesh, random_shape, sphere_points
 from nli_jax.rendering.shot import Camera, Material, Shot
@@ -91,22 +91,26 @@ def test_the_phong_lobe_reflects_ks_times_the_views_cosine(ball, exponent):
 
 def test_it_agrees_with_mitsubas_own_path_tracer(fast):
     rng = np.random.default_rng(3)
-    mesh = merge([random_shape(rng, "pot"), BALL.moved(0.35, np.array([0.3, 0.1, 0.2]))])
+    # Faceted: where a coarse rim's smooth normal faces away, Mitsuba goes black and we do not.
+    pot = random_shape(rng, "pot")
+    pot = Mesh.of(pot.corners, uv=pot.uv[:, 0], texture=pot.textures[0])
+    mesh = merge([pot, BALL.moved(0.35, np.array([0.3, 0.1, 0.2]))])
     sky = Light(random_sky(rng), turn_about_up(70))
     shot = Shot(
         halton_camera(5), Material("ggx", 0.05, 20, 0.7), (sky, lamp(np.array([0.3, 1, 1]), 14))
     )
     ours = Renderer(mesh).render(shot, QUALITY)
-    theirs = Renderer(mesh, SCALAR).render(
-        shot, dataclasses.replace(QUALITY, grid=6, stock_samples=768)
-    )
+    stock, quality = Renderer(mesh, SCALAR), Quality(SIZE, 6, stock_samples=384)
+    theirs, again = (stock.render(dataclasses.replace(shot, seed=n), quality) for n in (1, 2))
     inside = (ours.mask == 1) & (theirs.mask == 1)
     assert np.abs(ours.mask - theirs.mask).mean() < 0.005
     assert relative_error(ours.albedo[inside], theirs.albedo[inside]) < 0.05
-    for name, tolerance in (("shading", 0.05), ("specular", 0.12)):
-        for found, expected in zip(getattr(ours, name), getattr(theirs, name), strict=True):
-            assert found[inside].mean() == pytest.approx(expected[inside].mean(), rel=0.025)
-            assert relative_error(found[inside], expected[inside]) < tolerance
+    for name in ("shading", "specular"):
+        layers = (getattr(render, name)[:, inside] for render in (ours, theirs, again))
+        for found, one, other in zip(*layers, strict=True):
+            expected, noise = (one + other) / 2, relative_error(one, other) / 2
+            assert found.mean() == pytest.approx(expected.mean(), rel=0.025)
+            assert relative_error(found, expected) < 0.03 + noise < 0.1
 
 
 def test_the_background_is_the_map_that_gives_the_light(ball):

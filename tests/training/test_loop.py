@@ -137,7 +137,7 @@ def test_fine_tuning_starts_from_the_given_model(config, workdir, tmp_path):
 )
 def test_a_setting_that_cannot_work_is_named(config, workdir, key, value, message):
     wrong = copy.deepcopy(config)
-    wrong[key] = value
+    wrong.update_from_flattened_dict({key: value})
     with pytest.raises(InputError, match=message):
         train(wrong, workdir)
 

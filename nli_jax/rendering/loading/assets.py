@@ -13,6 +13,7 @@ from PIL import Image
 
 from nli_jax.errors import InputError
 from nli_jax.imaging.colour import srgb_to_linear
+from nli_jax.text import fold
 
 MAX_FILE_BYTES = 1 << 31
 MAX_TEXTURE_SIZE = 1024
@@ -22,7 +23,7 @@ _TEXTURE_FOLDERS = (".", "../images", "images", "textures", "../textures")
 @functools.lru_cache(maxsize=2)
 def _open_zip(path: Path) -> tuple[zipfile.ZipFile, dict[str, str]]:
     archive = zipfile.ZipFile(path)
-    return archive, {name.casefold(): name for name in archive.namelist()}
+    return archive, {fold(name): name for name in archive.namelist()}
 
 
 class Assets:
@@ -65,13 +66,11 @@ class Assets:
         if member.startswith("/") or member.split("/")[0] == "..":
             return None
         if self._zipped:
-            return _open_zip(self._root)[1].get(member.casefold())
+            return _open_zip(self._root)[1].get(fold(member))
         path = self._root
         for part in member.split("/"):
             if not os.path.exists(path / part) and os.path.isdir(path):
-                part = next(
-                    (n for n in sorted(os.listdir(path)) if n.casefold() == part.casefold()), part
-                )
+                part = next((n for n in sorted(os.listdir(path)) if fold(n) == fold(part)), part)
             path /= part
         inside = os.path.isfile(path) and path.resolve().is_relative_to(self._root)
         return path.relative_to(self._root).as_posix() if inside else None

@@ -52,6 +52,8 @@ def read_obj(assets: Assets) -> Mesh:
     mapped = ((coordinate >= 0) & (coordinate < len(uv) - 1)).all(axis=1)
 
     materials = reader.GetMaterials()
+    undefined = re.findall(r"material \[ '(.*)' \] not found", reader.Warning())
+    assets.missing += [f"material {name}" for name in dict.fromkeys(undefined)]
     colours = np.array([*(m.diffuse for m in materials), [DEFAULT_COLOUR] * 3])[material][:, None]
     tints = np.array(attributes.colors).reshape(-1, 3)
     if len(tints) == len(positions) and (tints != 1).any():  # It gives white where there are none.

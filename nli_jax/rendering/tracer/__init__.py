@@ -1,5 +1,6 @@
 """The path tracer: the one place that imports Mitsuba."""
 
-from nli_jax.rendering.tracer.renderer import Quality, Render, Renderer
+from nli_jax.rendering.tracer.hits import Quality
+from nli_jax.rendering.tracer.renderer import Render, Renderer
 
 __all__ = ["Quality", "Render", "Renderer"]

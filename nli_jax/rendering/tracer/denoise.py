@@ -43,13 +43,13 @@ class Denoiser:
             self._passes.append(taps)
         dr.eval(self._passes)
 
-    def __call__(self, layers: list[np.ndarray], samples: int) -> np.ndarray:
-        """layers: [4, P] each, the mean colour and the mean squared grey. Gives [layers, P, 3]."""
-        return np.stack([self._filter(layer, samples).numpy().T for layer in layers])
+    def __call__(self, layers: list[np.ndarray]) -> np.ndarray:
+        """layers: [4, P] each, the colour and the variance of its grey. Gives [layers, P, 3]."""
+        return np.stack([self._filter(layer).numpy().T for layer in layers])
 
-    def _filter(self, layer: np.ndarray, samples: int) -> Any:
+    def _filter(self, layer: np.ndarray) -> Any:
         colour = mi.Color3f(*(mi.Float(row) for row in layer[:3]))
-        variance = dr.maximum(mi.Float(layer[3]) - dr.square(grey(colour)), 0) / samples
+        variance = mi.Float(layer[3])
         for taps in self._passes:
             dr.eval(colour, variance)
             level, total, spread = grey(colour), mi.Color3f(colour), mi.Float(0)

@@ -10,16 +10,18 @@ from typing import Any
 import drjit as dr
 import mitsuba as mi
 import numpy as np
+from scipy import ndimage
 
 from nli_jax.rendering.lights import Light
 from nli_jax.rendering.mesh import Mesh
 from nli_jax.rendering.shot import Camera, Shot
 from nli_jax.rendering.tracer.denoise import Denoiser, grey
-from nli_jax.rendering.tracer.hits import MAX_BOUNCES, Hits
+from nli_jax.rendering.tracer.hits import MAX_BOUNCES, Hits, Quality
 from nli_jax.rendering.tracer.lobes import Lobe, lobes
 from nli_jax.rendering.tracer.scene import emitter, mitsuba_mesh
 
 _RAY_OFFSET = 2e-5
+_NOISY_SHARE = 0.1
 _BATCH = 1 << 22  # Paths traced at once; this bounds the memory.
 
 
@@ -64,7 +66,8 @@ class FastTracer:
         self._corners = mi.Float(mesh.corners.ravel())
         self._normals = mi.Float(mesh.normals.ravel())
 
-    def look(self, camera: Camera, size: int, grid: int) -> Hits:
+    def look(self, camera: Camera, quality: Quality) -> Hits:
+        size, grid = quality.size, quality.grid
         rays = grid * grid
         index = dr.arange(mi.UInt32, size * size * rays)
         pixel, cell = index // rays, index % rays
@@ -84,7 +87,7 @@ class FastTracer:
         barycentric = np.stack([uv.x.numpy().take(kept), uv.y.numpy().take(kept)])
         return Hits.of(kept // rays, face.numpy().take(kept).astype(np.int64), barycentric)
 
-    def light(self, shot: Shot, hits: Hits, size: int, samples: int) -> np.ndarray:
+    def light(self, shot: Shot, hits: Hits, quality: Quality) -> np.ndarray:
         skies = [_Sky(light) for light in shot.lights]
         eye = _opaque_vector(shot.camera.position)
         first, count = (
@@ -108,27 +111,36 @@ class FastTracer:
         probe = start(index // 4, index % 4 * 5)
         denoiser = Denoiser(
             hits.pixels,
-            size,
+            quality.size,
             dr.block_sum(probe.position, 4) / 4,
             dr.block_sum(probe.normal, 4) / 4,
         )
 
-        layers = []
-        for number, lobe in enumerate(lobes(shot.material)):
+        def estimate(lobe: Lobe, chosen: np.ndarray, samples: int, stream: int) -> np.ndarray:
+            """[lights, 4, N]: the chosen pixels' mean colours, and the variance of their grey."""
+            seed = dr.opaque(mi.UInt32, (2 * shot.seed + stream) % 2**32)
             sums = []
-            for offset in range(0, pixels, _BATCH // samples):
-                index = dr.arange(mi.UInt32, min(_BATCH // samples, pixels - offset) * samples)
-                pixel, turn = index // samples + dr.opaque(mi.UInt32, offset), index % samples
-                seed = dr.opaque(mi.UInt32, (2 * shot.seed + number) % 2**32)
-                found = self._trace(
-                    start(pixel, turn), lobe, skies, _Dice(seed, pixel, turn, samples)
-                )
-                dr.eval(found)
+            for batch in np.array_split(chosen, 1 + len(chosen) * samples // _BATCH):
+                index = dr.arange(mi.UInt32, len(batch) * samples)
+                pixel = dr.gather(mi.UInt32, mi.UInt32(batch.astype(np.uint32)), index // samples)
+                turn = index % samples
+                dice = _Dice(seed, pixel, turn, samples)
+                found = self._trace(start(pixel, turn), lobe, skies, dice)
                 moments = [mi.Vector4f(c.x, c.y, c.z, dr.square(grey(c))) for c in found]
                 dr.eval(moments)
                 sums.append([dr.block_sum(m, samples).numpy() for m in moments])
-            layers += list(np.concatenate(sums, axis=-1) / samples)
-        return denoiser(layers, samples).reshape(2, len(skies), pixels, 3)
+            means = np.concatenate(sums, axis=-1) / samples
+            means[:, 3] = np.maximum(means[:, 3] - means[:, :3].mean(axis=1) ** 2, 0) / samples
+            return means
+
+        diffuse, glossy = lobes(shot.material)
+        shading = estimate(diffuse, np.arange(pixels), quality.samples, 0)
+        specular = estimate(glossy, np.arange(pixels), quality.samples, 1)
+        if quality.highlight_samples:
+            # Nearly all of a specular's error is in a few bright pixels, too sharp to filter.
+            noisy = _noisiest(specular[:, 3].sum(axis=0), hits.pixels, quality.size)
+            specular[..., noisy] = estimate(glossy, noisy, quality.highlight_samples, 2)
+        return denoiser([*shading, *specular]).reshape(2, len(skies), pixels, 3)
 
     def _point(self, face: Any, weights: Any, origin: Any) -> _Point:
         def corners(buffer: Any) -> list[Any]:
@@ -212,6 +224,14 @@ class _Dice:
             return point - dr.floor(point)
 
         return square(0), square(1), square(2).x
+
+
+def _noisiest(variance: np.ndarray, pixels: np.ndarray, size: int) -> np.ndarray:
+    """Which pixels to trace again; by neighbourhood, as a pixel's own luck would bias it."""
+    picture = np.zeros((size, size), np.float32)
+    picture.flat[pixels] = np.sqrt(variance)
+    ranked = np.argsort(-ndimage.uniform_filter(picture, 3).flat[pixels], kind="stable")
+    return np.sort(ranked[: 1 + int(len(pixels) * _NOISY_SHARE)])
 
 
 def _opaque_vector(vector: np.ndarray) -> Any:

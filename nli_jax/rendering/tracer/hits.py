@@ -1,12 +1,38 @@
 """What the two tracers have in common."""
 
+import dataclasses
 from typing import NamedTuple, Protocol
 
 import numpy as np
 
+from nli_jax.errors import InputError
 from nli_jax.rendering.shot import Camera, Shot
 
 MAX_BOUNCES = 8
+MAX_SIZE = 2048
+
+
+@dataclasses.dataclass(frozen=True)
+class Quality:
+    """How finely to render.
+
+    Attributes:
+        size: the picture's width and height.
+        grid: albedo and masks average grid x grid camera rays a pixel.
+        samples: paths a pixel on the fast tracer, which then denoises.
+        stock_samples: the same on Mitsuba's own, which does not.
+        highlight_samples: the fast tracer's paths where the specular is noisiest; 0 for no more.
+    """
+
+    size: int = 256
+    grid: int = 4
+    samples: int = 32
+    stock_samples: int = 256
+    highlight_samples: int = 384
+
+    def __post_init__(self) -> None:
+        if not 0 < self.size <= MAX_SIZE:
+            raise InputError(f"a render may be 1 to {MAX_SIZE} pixels wide, not {self.size}")
 
 
 class Hits(NamedTuple):
@@ -40,8 +66,8 @@ class Hits(NamedTuple):
 class Tracer(Protocol):
     """Traces one mesh."""
 
-    def look(self, camera: Camera, size: int, grid: int) -> Hits:
+    def look(self, camera: Camera, quality: Quality) -> Hits:
         """Casts grid x grid rays through each pixel."""
 
-    def light(self, shot: Shot, hits: Hits, size: int, samples: int) -> np.ndarray:
+    def light(self, shot: Shot, hits: Hits, quality: Quality) -> np.ndarray:
         """Diffuse and specular radiance at the pixels, before gains: [2, lights, P, 3]."""

@@ -1,6 +1,5 @@
 """Renders a mesh's layers, on whichever tracer this machine can run."""
 
-import dataclasses
 from typing import NamedTuple
 
 import numpy as np
@@ -10,24 +9,7 @@ from nli_jax.rendering.mesh import Mesh, area_vectors
 from nli_jax.rendering.shot import Shot
 from nli_jax.rendering.texturing import SurfaceColour
 from nli_jax.rendering.tracer.backend import SCALAR, best_variant, import_mitsuba
-from nli_jax.rendering.tracer.hits import Tracer
-
-
-@dataclasses.dataclass(frozen=True)
-class Quality:
-    """How finely to render.
-
-    Attributes:
-        size: the picture's width and height.
-        grid: albedo and masks average grid x grid camera rays a pixel.
-        samples: paths a pixel on the fast tracer, which then denoises.
-        stock_samples: the same on Mitsuba's own, which does not.
-    """
-
-    size: int = 256
-    grid: int = 4
-    samples: int = 32
-    stock_samples: int = 256
+from nli_jax.rendering.tracer.hits import Quality, Tracer
 
 
 class Render(NamedTuple):
@@ -91,16 +73,15 @@ class Renderer:
         lit = np.zeros((2, lights, size * size, 3), np.float32)
         mask, coverage = np.zeros((2, size * size), np.float32)
 
-        hits = self._tracer.look(shot.camera, size, quality.grid)
+        hits = self._tracer.look(shot.camera, quality)
         if len(hits.pixels):
             behind = self._planes @ shot.camera.position.astype(np.float32) < self._plane_offsets
             colour = self._colour.at(hits.face, behind.take(hits.face), hits.barycentric)
             albedo[hits.pixels] = hits.mean(colour).T
             coverage[hits.pixels] = hits.rays / quality.grid**2
             mask[hits.pixels] = coverage[hits.pixels] * hits.mean(self._subject.take(hits.face))
-            samples = quality.stock_samples if self._stock else quality.samples
             gains = np.outer([1 / shot.material.bounce, 1], [light.gain for light in shot.lights])
-            traced = self._tracer.light(shot, hits, size, samples)
+            traced = self._tracer.light(shot, hits, quality)
             lit[:, :, hits.pixels] = np.maximum(traced, 0) * gains[..., None, None].astype(
                 np.float32
             )

@@ -7,7 +7,7 @@ import numpy as np
 
 from nli_jax.rendering.mesh import Mesh, normalised
 from nli_jax.rendering.shot import Camera, Material, Shot
-from nli_jax.rendering.tracer.hits import MAX_BOUNCES, Hits
+from nli_jax.rendering.tracer.hits import MAX_BOUNCES, Hits, Quality
 from nli_jax.rendering.tracer.scene import envmap_plugin, mitsuba_mesh
 
 
@@ -16,7 +16,8 @@ class StockTracer:
         self._mesh = mesh
         self._shape = mitsuba_mesh(mesh, mi.load_dict({"type": "diffuse"}))
 
-    def look(self, camera: Camera, size: int, grid: int) -> Hits:
+    def look(self, camera: Camera, quality: Quality) -> Hits:
+        size, grid = quality.size, quality.grid
         scene = mi.load_dict({"type": "scene", "mesh": self._shape})
         # On a mesh with no texture coordinates, uv is barycentric.
         integrator = mi.load_dict({"type": "aov", "aovs": "d:depth,f:prim_index,b:uv"})
@@ -25,7 +26,8 @@ class StockTracer:
         kept = np.flatnonzero(found[:, 0] > 0)
         return Hits.of(kept // grid**2, np.rint(found[kept, 1]).astype(int), found[kept, 2:].T)
 
-    def light(self, shot: Shot, hits: Hits, size: int, samples: int) -> np.ndarray:
+    def light(self, shot: Shot, hits: Hits, quality: Quality) -> np.ndarray:
+        size, samples = quality.size, quality.stock_samples
         integrator = mi.load_dict(
             {"type": "path", "max_depth": MAX_BOUNCES + 1, "hide_emitters": True}
         )

@@ -1,0 +1,51 @@
+"""What a released version wrote must still open. `stored/` holds one small sample of each format."""
+
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+from ml_collections import ConfigDict
+
+from nli_jax.data import sets
+from nli_jax.inference.checkpoint import read_config
+from nli_jax.inference.model import load_model
+from nli_jax.rendering.tracer import Render
+from nli_jax.training.checkpoints import Checkpoints
+from nli_jax.training.state import TrainState, build_optimizer
+
+STORED = Path(__file__).parent / "stored" / "v1"
+EXPECTED = json.loads((STORED / "expected.json").read_text())
+
+
+@pytest.fixture(scope="module")
+def render():
+    builder = sets.prepare(
+        "procedural_intrinsics/quickstart", STORED / "data", size=32, views=1, objects=3
+    )
+    record = builder.as_data_source("train")[0]
+    return Render(*(record[name].astype(np.float32) for name in Render._fields))
+
+
+def test_a_built_data_set_opens(render):
+    assert [x.mean() for x in render] == pytest.approx(EXPECTED["record"], rel=1e-4)
+
+
+@pytest.mark.parametrize("name", ["run", "weights.safetensors"])
+def test_a_model_gives_the_layers_that_it_gave(render, name):
+    layers = load_model(STORED / name).predict(render.image(), render.mask)
+    assert [x[render.mask == 1].std() for x in layers[:3]] == pytest.approx(
+        EXPECTED["layers"], rel=5e-3
+    )
+
+
+def test_a_run_resumes_with_its_optimiser(tmp_path):
+    workdir = shutil.copytree(STORED / "run", tmp_path / "run")
+    config, variables = (
+        ConfigDict(read_config(workdir / "checkpoints/20")),
+        load_model(workdir).variables,
+    )
+    fresh = TrainState(variables, build_optimizer(config.optimizer, 40).init(variables["params"]))
+    step, state = Checkpoints(workdir, config).resume(fresh)
+    assert step == state.optimizer[1][0].count == 20
