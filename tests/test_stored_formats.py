@@ -1,4 +1,4 @@
-"""What a released version wrote must still open. `stored/` holds one small sample of each format."""
+"""What a released version wrote must still open. `stored/` has a small sample of each format."""
 
 import json
 import shutil

@@ -55,6 +55,12 @@ def read_picture(source: Source, linear: bool | None = None) -> Picture:
     colour, alpha, profile = _load(source, name)
     if linear is None:
         linear = colour.dtype.kind == "f"
+    # Editors that change an image's mode often leave its old profile in.
+    space = profile[16:20] if profile else b""
+    if space == b"RGB " and colour.shape[-1] == 1:
+        colour = colour.repeat(3, axis=-1)
+    elif space in (b"GRAY", b"CMYK") and colour.shape[-1] != {b"GRAY": 1, b"CMYK": 4}[space]:
+        profile = None
     if profile and (not linear or colour.shape[-1] == 4):
         rgb = _apply_profile(colour, profile, name)
     elif linear:
@@ -154,7 +160,7 @@ def _from_pil(image: Image.Image, name: str) -> _Stored:
     _check_size(image.height, image.width, name)
     with _decoding(name):
         image = ImageOps.exif_transpose(image)
-    if image.mode == "CMYK" and profile:
+    if image.mode == "CMYK" and profile and profile[16:20] == b"CMYK":
         return _Stored(np.asarray(image), None, profile)
     if image.mode.startswith("I"):
         pixels = np.asarray(image).clip(0, 65535).astype(np.uint16)
@@ -204,6 +210,6 @@ def _apply_profile(colour: np.ndarray, profile: bytes, name: str) -> np.ndarray:
         )
     except imagecodecs.CmsError as error:
         raise InputError(
-            f"{name} has a colour profile that is damaged or does not fit it"
+            f"{name} has a damaged colour profile"
         ) from error
     return np.maximum(rgb, 0)

@@ -161,3 +161,10 @@ def test_resizing_in_bands_equals_resizing_at_once(height, cut):
         for rows in (slice(0, cut), slice(cut, None))
     ]
     np.testing.assert_allclose(np.concatenate(bands), whole, atol=1e-4)
+
+
+@pytest.mark.parametrize(("mode", "profile"), [("L", "srgb"), ("CMYK", "srgb"), ("RGB", "gray")])
+def test_a_profile_left_from_another_mode_does_no_harm(tmp_path, mode, profile):
+    grey = Image.fromarray(PIXELS[..., 0]).convert(mode)
+    grey.save(tmp_path / "a.tif", icc_profile=imagecodecs.cms_profile(profile))
+    np.testing.assert_allclose(read_picture(tmp_path / "a.tif").rgb, LINEAR[..., [0] * 3], atol=1e-3)

@@ -244,3 +244,10 @@ def test_a_doubled_concave_polygon_keeps_its_notch_and_its_sides(tmp_path, start
     assert len(mesh) == 4
     assert look(mesh).mask[[20, 20, 28], [28, 20, 28]].tolist() == [0, 1, 1]
     assert_sides(mesh, RED, BLUE)
+
+
+def test_a_linked_folder_keeps_its_materials(tmp_path):
+    square(tmp_path / "elsewhere", "usemtl red\nf 1 2 3 4")
+    (tmp_path / "picked").mkdir()
+    (tmp_path / "picked" / "cars").symlink_to(tmp_path / "elsewhere")
+    assert_sides(load_mesh(tmp_path / "picked", "cars/model/a.obj")[0], RED, RED)

@@ -5,7 +5,7 @@ import io
 import os
 import posixpath
 import zipfile
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from urllib.parse import unquote
 
 import numpy as np
@@ -37,6 +37,8 @@ class Assets:
         """root: a folder or a zip. member: the mesh's path inside it, with forward slashes."""
         self._root = root.resolve()
         self._zipped = root.is_file()
+        # A linked folder in which the mesh itself lies is part of what was given.
+        self._allowed = [(self._root / folder).resolve() for folder in PurePosixPath(member).parents]
         self.member = member
         self.missing: list[str] = []
 
@@ -72,7 +74,7 @@ class Assets:
             if not os.path.exists(path / part) and os.path.isdir(path):
                 part = next((n for n in sorted(os.listdir(path)) if fold(n) == fold(part)), part)
             path /= part
-        inside = os.path.isfile(path) and path.resolve().is_relative_to(self._root)
+        inside = os.path.isfile(path) and any(map(path.resolve().is_relative_to, self._allowed))
         return path.relative_to(self._root).as_posix() if inside else None
 
     def _read(self, member: str) -> bytes:
