@@ -51,7 +51,7 @@ def run(arguments: argparse.Namespace) -> None:
 
     quality = Quality(size=arguments.size)
     if count := arguments.samples:
-        quality = Quality(quality.size, quality.grid, count, count, 12 * count)
+        quality = Quality(quality.size, quality.grid, count, count, 8 * count)
     protocol = Protocol(
         quality, arguments.lobe, arguments.lamps, float(arguments.ground), arguments.candid
     )

@@ -209,7 +209,5 @@ def _apply_profile(colour: np.ndarray, profile: bytes, name: str) -> np.ndarray:
             intent=imagecodecs.CMS.INTENT.RELATIVE_COLORIMETRIC,
         )
     except imagecodecs.CmsError as error:
-        raise InputError(
-            f"{name} has a damaged colour profile"
-        ) from error
+        raise InputError(f"{name} has a damaged colour profile") from error
     return np.maximum(rgb, 0)

@@ -167,4 +167,6 @@ def test_resizing_in_bands_equals_resizing_at_once(height, cut):
 def test_a_profile_left_from_another_mode_does_no_harm(tmp_path, mode, profile):
     grey = Image.fromarray(PIXELS[..., 0]).convert(mode)
     grey.save(tmp_path / "a.tif", icc_profile=imagecodecs.cms_profile(profile))
-    np.testing.assert_allclose(read_picture(tmp_path / "a.tif").rgb, LINEAR[..., [0] * 3], atol=1e-3)
+    np.testing.assert_allclose(
+        read_picture(tmp_path / "a.tif").rgb, LINEAR[..., [0] * 3], atol=1e-3
+    )

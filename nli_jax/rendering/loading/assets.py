@@ -38,7 +38,9 @@ class Assets:
         self._root = root.resolve()
         self._zipped = root.is_file()
         # A linked folder in which the mesh itself lies is part of what was given.
-        self._allowed = [(self._root / folder).resolve() for folder in PurePosixPath(member).parents]
+        self._allowed = [
+            (self._root / folder).resolve() for folder in PurePosixPath(member).parents
+        ]
         self.member = member
         self.missing: list[str] = []
 

@@ -18,11 +18,33 @@ from nli_jax.rendering.shot import Camera, Shot
 from nli_jax.rendering.tracer.denoise import Denoiser, grey
 from nli_jax.rendering.tracer.hits import MAX_BOUNCES, Hits, Quality
 from nli_jax.rendering.tracer.lobes import Lobe, lobes
-from nli_jax.rendering.tracer.scene import emitter, mitsuba_mesh
+from nli_jax.rendering.tracer.scene import POOL, emitter, mitsuba_mesh
 
 _RAY_OFFSET = 2e-5
 _NOISY_SHARE = 0.1
 _BATCH = 1 << 22  # Paths traced at once; this bounds the memory.
+
+
+@dataclasses.dataclass
+class _Dice:
+    """Random numbers spread evenly over each pixel's paths: a shifted Fibonacci lattice."""
+
+    key: Any
+    turn: Any
+
+    def roll(self, depth: Any, samples: int) -> tuple[Any, Any, Any]:
+        """Two points in the unit square, and one number in 0..1."""
+        first, second = mi.sample_tea_32(self.key, depth)
+        # Each bounce shuffles the paths, so that none draws the same point again and again.
+        place = mi.Float(mi.permute_kensler(self.turn, samples, first ^ second))
+
+        def square(shift: Any, place: Any) -> Any:
+            x, y = mi.Float(shift >> 16) * 2.0**-16, mi.Float(shift & 0xFFFF) * 2.0**-16
+            point = mi.Point2f(x + place / samples, y + place * 0.6180339887)
+            return point - dr.floor(point)
+
+        survival = mi.Float((first + second + self.turn) * 0x9E3779B1 >> 8) * 2.0**-24
+        return square(first, place), square(second, place), survival
 
 
 @dataclasses.dataclass
@@ -43,13 +65,15 @@ class _Sky:
     """A light, in world space."""
 
     def __init__(self, light: Light) -> None:
-        self._emitter = emitter(light.environment, mi.variant())
+        self._emitter, self._pool = emitter(light.environment, mi.variant())
         self._frame = mi.Frame3f(*(_opaque_vector(axis) for axis in light.rotation.T))
 
     def sample(self, square: Any) -> tuple[Any, Any, Any]:
         """A direction, its radiance and its density."""
-        drawn, weight = self._emitter.sample_direction(dr.zeros(mi.Interaction3f), square)
-        return self._frame.to_world(drawn.d), weight * drawn.pdf, drawn.pdf
+        cell = dr.minimum(mi.Point2u(square * POOL), POOL - 1)
+        way, colour = (dr.gather(mi.Vector4f, row, cell.y * POOL + cell.x) for row in self._pool)
+        direction = self._frame.to_world(mi.Vector3f(way.x, way.y, way.z))
+        return direction, mi.Color3f(colour.x, colour.y, colour.z), way.w
 
     def evaluate(self, direction: Any, active: Any) -> tuple[Any, Any]:
         """A direction's radiance and density."""
@@ -124,8 +148,8 @@ class FastTracer:
                 index = dr.arange(mi.UInt32, len(batch) * samples)
                 pixel = dr.gather(mi.UInt32, mi.UInt32(batch.astype(np.uint32)), index // samples)
                 turn = index % samples
-                dice = _Dice(seed, pixel, turn, samples)
-                found = self._trace(start(pixel, turn), lobe, skies, dice)
+                dice = _Dice(mi.sample_tea_32(seed, pixel)[0], turn)
+                found = self._trace(start(pixel, turn), lobe, skies, dice, samples)
                 moments = [mi.Vector4f(c.x, c.y, c.z, dr.square(grey(c))) for c in found]
                 dr.eval(moments)
                 sums.append([dr.block_sum(m, samples).numpy() for m in moments])
@@ -159,19 +183,21 @@ class FastTracer:
         normal = dr.normalize(normal + view * dr.maximum(0.01 - dr.dot(normal, view), 0))
         return _Point(position, dr.mulsign(geometric, side), normal, view)
 
-    def _trace(self, point: _Point, lobe: Lobe, skies: list[_Sky], dice: "_Dice") -> list[Any]:
+    def _trace(
+        self, point: _Point, lobe: Lobe, skies: list[_Sky], dice: _Dice, samples: int
+    ) -> list[Any]:
         """The radiance that each light sends back along one path a lane.
 
         At each bounce both the lights and the lobe are sampled, under the power heuristic.
         """
 
         def bounce(
-            depth: Any, active: Any, point: _Point, throughput: Any, totals: list[Any]
+            depth: Any, active: Any, point: _Point, throughput: Any, totals: list[Any], dice: _Dice
         ) -> Any:
             frame = mi.Frame3f(point.normal)
             view = frame.to_local(point.view)
             totals = list(totals)
-            light_square, lobe_square, survival = dice.roll(depth)
+            light_square, lobe_square, survival = dice.roll(depth, samples)
             for index, sky in enumerate(skies):
                 direction, radiance, density = sky.sample(light_square)
                 value, rival = lobe.evaluate(view, frame.to_local(direction))
@@ -198,32 +224,25 @@ class FastTracer:
             chance = dr.minimum(throughput * dr.select(depth == 0, 2.0, 0.8), 1)
             active = active & hit.is_valid() & (survival < chance) & (depth + 1 < MAX_BOUNCES)
             onward = self._point(dr.select(active, hit.prim_index, 0), hit.prim_uv, ray.o)
-            return depth + 1, active, onward, throughput / chance, totals
+            return depth + 1, active, onward, throughput / chance, totals, dice
 
-        state = (mi.UInt32(0), mi.Bool(True), point, mi.Float(1), [mi.Color3f(0) for _ in skies])
-        totals = dr.while_loop(state, lambda _, active, *__: active, bounce)[-1]
+        dark = [mi.Color3f(0) for _ in skies]
+        state = bounce(mi.UInt32(0), mi.Bool(True), point, mi.Float(1), dark, dice)
+        _, active, point, throughput, totals, dice = state
+        dr.eval(active, point, throughput, totals)
+        # Most paths end at the first bounce. Packing the rest together keeps the lanes busy.
+        alive = dr.compress(active)
+        if dr.width(alive):
+
+            def pick(*arrays: Any) -> list[Any]:
+                return [dr.gather(type(array), array, alive) for array in arrays]
+
+            point, dice = _Point(*pick(*vars(point).values())), _Dice(*pick(dice.key, dice.turn))
+            state = (mi.UInt32(1), mi.Bool(True), point, *pick(throughput), dark, dice)
+            later = dr.while_loop(state, lambda _, active, *__: active, bounce)[4]
+            for total, more in zip(totals, later, strict=True):
+                dr.scatter(total, pick(total)[0] + more, alive)
         return [dr.select(dr.isfinite(total), total, 0) for total in totals]
-
-
-class _Dice:
-    """Random numbers spread evenly over each pixel's paths: a shifted Fibonacci lattice."""
-
-    def __init__(self, seed: Any, pixel: Any, turn: Any, samples: int) -> None:
-        self._key = mi.sample_tea_32(seed, pixel)[0]
-        self._turn, self._samples = turn, samples
-
-    def roll(self, depth: Any) -> tuple[Any, Any, Any]:
-        """Two points in the unit square, and one number in 0..1."""
-
-        def square(stream: int) -> Any:
-            shifts = mi.sample_tea_32(self._key, depth * 3 + stream)
-            x, y = (mi.Float(shift >> 8) * 2.0**-24 for shift in shifts)
-            # Shuffled, or a path's bounces would all draw the same point of the lattice.
-            turn = mi.Float(mi.permute_kensler(self._turn, self._samples, shifts[0] ^ shifts[1]))
-            point = mi.Point2f(x + turn / self._samples, y + turn * 0.6180339887)
-            return point - dr.floor(point)
-
-        return square(0), square(1), square(2).x
 
 
 def _noisiest(variance: np.ndarray, pixels: np.ndarray, size: int) -> np.ndarray:

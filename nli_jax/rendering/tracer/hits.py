@@ -28,7 +28,7 @@ class Quality:
     grid: int = 4
     samples: int = 32
     stock_samples: int = 256
-    highlight_samples: int = 384
+    highlight_samples: int = 256
 
     def __post_init__(self) -> None:
         if not 0 < self.size <= MAX_SIZE:
