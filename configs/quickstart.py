@@ -16,6 +16,6 @@ def get_config() -> ConfigDict:
     config.model.width = 0.5
     config.model.size = 96
     config.optimizer.learning_rate = 4e-3
-    config.num_steps = 2000
-    config.eval_every = 500
+    config.num_steps = 1200
+    config.eval_every = 400
     return config

@@ -287,7 +287,7 @@ class ProceduralIntrinsics(RenderedBuilder, skip_registration=True):
             ),
             views=4,
             test_views=2,
-            objects=150,
+            objects=100,
         ),
         Recipe(name="photo", description=_PHOTO_TEXT, protocol=PHOTO, views=4, objects=1250),
         Recipe(name="paper", description="The paper's protocol.", views=8, objects=1000),

@@ -3,6 +3,7 @@
 import contextlib
 import json
 from collections.abc import Mapping
+from concurrent import futures
 from pathlib import Path
 
 import numpy as np
@@ -59,8 +60,9 @@ def write_images(
     # Files in another format, from an earlier run, still need their factors.
     with contextlib.suppress(OSError, ValueError, KeyError, TypeError):
         scales = dict(json.loads((folder / SCALES_FILE).read_text())["scales"])
-    for name, image in images.items():
-        scales[name] = write_image(folder / name, image, alpha)
+    with futures.ThreadPoolExecutor() as pool:
+        factors = pool.map(lambda name: write_image(folder / name, images[name], alpha), images)
+        scales.update(zip(images, factors, strict=True))
     write_text(
         folder / SCALES_FILE,
         json.dumps({"version": SCALES_VERSION, "scales": scales}, indent=2) + "\n",

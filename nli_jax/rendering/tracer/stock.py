@@ -15,13 +15,13 @@ class StockTracer:
     def __init__(self, mesh: Mesh) -> None:
         self._mesh = mesh
         self._shape = mitsuba_mesh(mesh, mi.load_dict({"type": "diffuse"}))
+        self._unlit = mi.load_dict({"type": "scene", "mesh": self._shape})
 
     def look(self, camera: Camera, quality: Quality) -> Hits:
         size, grid = quality.size, quality.grid
-        scene = mi.load_dict({"type": "scene", "mesh": self._shape})
         # On a mesh with no texture coordinates, uv is barycentric.
         integrator = mi.load_dict({"type": "aov", "aovs": "d:depth,f:prim_index,b:uv"})
-        found = _render(scene, integrator, _sensor(camera, size * grid), 1, 0)[..., -4:]
+        found = _render(self._unlit, integrator, _sensor(camera, size * grid), 1, 0)[..., -4:]
         found = found.reshape(size, grid, size, grid, 4).swapaxes(1, 2).reshape(-1, 4)
         kept = np.flatnonzero(found[:, 0] > 0)
         return Hits.of(kept // grid**2, np.rint(found[kept, 1]).astype(int), found[kept, 2:].T)
