@@ -65,11 +65,6 @@ class Mesh:
     def __len__(self) -> int:
         return len(self.corners)
 
-    def select(self, faces: np.ndarray) -> Self:
-        """The triangles that an index or a boolean array picks."""
-        picked = {name: getattr(self, name)[faces] for name in _PER_FACE}
-        return dataclasses.replace(self, **picked)
-
     def bounds(self) -> tuple[np.ndarray, np.ndarray]:
         """The lowest and highest corners of the bounding box."""
         axes = [self.corners[..., axis] for axis in range(3)]

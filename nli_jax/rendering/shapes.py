@@ -29,11 +29,11 @@ def repaint(rng: Generator, mesh: Mesh) -> Mesh:
     return mesh.painted(random_paint(rng), np.take_along_axis(local, kept, axis=2))
 
 
-def grid_mesh(points: np.ndarray, smooth: bool = True) -> Mesh:
+def grid_mesh(points: np.ndarray) -> Mesh:
     """Two white triangles for each cell of a grid of points, [rows, columns, 3]."""
     normals = _triangles(_grid_normals(points))
     corners = _triangles(points)
-    return Mesh.of(corners, agreeing_normals(corners, normals) if smooth else None)
+    return Mesh.of(corners, agreeing_normals(corners, normals))
 
 
 def sphere_points(rows: int) -> np.ndarray:

@@ -21,14 +21,13 @@ def weld(corners: np.ndarray) -> np.ndarray:
     return np.unique(keys, return_inverse=True)[1].reshape(corners.shape[:-1])
 
 
-def crease_normals(corners: np.ndarray, vertices: np.ndarray | None = None) -> np.ndarray:
+def crease_normals(corners: np.ndarray) -> np.ndarray:
     """Corner normals [F, 3, 3] that are smooth across gentle edges and sharp across creases.
 
-    `vertices` is `weld(corners)`, for a caller that has it. Each side of each corner is a node of
-    a graph, and gentle edges join nodes. So neighbours may be wound either way, and the time does
-    not grow with the square of the number of faces at a vertex.
+    Each side of each corner is a node of a graph, and gentle edges join nodes. So neighbours may be
+    wound either way, and the time does not grow with the square of the number of faces at a vertex.
     """
-    vertices = weld(corners) if vertices is None else vertices
+    vertices = weld(corners)
     face_normals = normalised(area_vectors(corners))
     start = np.arange(vertices.size)
     end = np.roll(start.reshape(-1, 3), -1, axis=1).ravel()

@@ -38,13 +38,13 @@ class _Dice:
         # Each bounce shuffles the paths, so that none draws the same point again and again.
         place = mi.Float(mi.permute_kensler(self.turn, samples, first ^ second))
 
-        def square(shift: Any, place: Any) -> Any:
+        def square(shift: Any) -> Any:
             x, y = mi.Float(shift >> 16) * 2.0**-16, mi.Float(shift & 0xFFFF) * 2.0**-16
             point = mi.Point2f(x + place / samples, y + place * 0.6180339887)
             return point - dr.floor(point)
 
         survival = mi.Float((first + second + self.turn) * 0x9E3779B1 >> 8) * 2.0**-24
-        return square(first, place), square(second, place), survival
+        return square(first), square(second), survival
 
 
 @dataclasses.dataclass
