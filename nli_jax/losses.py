@@ -7,7 +7,8 @@ import jax
 import jax.numpy as jnp
 
 from nli_jax.imaging.layers import Array, Layers
-from nli_jax.metrics import rescaled, weighted_mean
+from nli_jax.metrics import ratio, rescaled, weighted_mean
+from nli_jax.models.direct_intrinsics import log_code
 
 Loss = Callable[[Layers, Layers, jax.Array], dict[str, jax.Array]]
 """From the prediction, the truth and the input to a term for each layer. Training sums them."""
@@ -35,9 +36,18 @@ def edge_weight(images: Array) -> jax.Array:
     return jnp.exp(jnp.hypot(across, down) / 4)
 
 
+def balanced(truth: Layers) -> Layers:
+    """The same image, with a mean shading of 0.5.
+
+    Every object is exposed alike, so a dark one's shading is huge, and would rule a squared loss.
+    """
+    level = 2 * weighted_mean(truth.shading, truth.mask[..., None])[:, None, None, None]
+    return truth._replace(albedo=truth.albedo * level, shading=ratio(truth.shading, level))
+
+
 def paper_loss(prediction: Layers, truth: Layers, images: jax.Array) -> dict[str, jax.Array]:
     """0.95 SMSE + 0.05 MSE for albedo and shading, MSE for specular; masked, edge-weighted."""
-    weight = edge_weight(images) * truth.mask[..., None]
+    truth, weight = balanced(truth), edge_weight(images) * truth.mask[..., None]
 
     def mixed(p: jax.Array, t: jax.Array) -> jax.Array:
         return 0.95 * scale_invariant_mse(p, t, weight) + 0.05 * weighted_mse(p, t, weight)
@@ -46,6 +56,24 @@ def paper_loss(prediction: Layers, truth: Layers, images: jax.Array) -> dict[str
         "albedo": mixed(prediction.albedo, truth.albedo),
         "shading": mixed(prediction.shading, truth.shading),
         "specular": weighted_mse(prediction.specular, truth.specular, weight),
+    }
+
+
+def direct_loss(prediction: Layers, truth: Layers, images: jax.Array) -> dict[str, jax.Array]:
+    """Direct Intrinsics' loss on its log code, with half of the mean error forgiven.
+
+    Its released file forgives all of it. That leaves an offset free, which no scale can remove.
+    """
+    truth, weight = balanced(truth), truth.mask[..., None]
+
+    def layer(p: jax.Array, t: jax.Array) -> jax.Array:
+        error = log_code(p) - log_code(t)
+        return (weighted_mean(error**2, weight) - 0.5 * weighted_mean(error, weight) ** 2).mean()
+
+    return {
+        "albedo": layer(prediction.albedo, truth.albedo),
+        "shading": layer(prediction.shading, truth.shading),
+        "specular": jnp.zeros(()),
     }
 
 
@@ -89,4 +117,4 @@ def _roughness(error: jax.Array, weight: jax.Array) -> jax.Array:
     return total
 
 
-LOSSES: dict[str, Loss] = {"paper": paper_loss, "relative": relative_loss}
+LOSSES: dict[str, Loss] = {"paper": paper_loss, "direct": direct_loss, "relative": relative_loss}

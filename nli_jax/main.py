@@ -27,13 +27,21 @@ def main(argv: list[str]) -> None:
     if "device_count" not in os.environ.get("XLA_FLAGS", ""):
         count = math.gcd(loky.cpu_count(only_physical_cores=True), _CONFIG.value.batch_size)
         os.environ.setdefault("JAX_NUM_CPU_DEVICES", str(count))
+    from nli_jax.experiments.paper import run_experiment
     from nli_jax.training.loop import train
 
-    name = Path(config_flags.get_config_filename(flags.FLAGS["config"])).stem
-    workdir = Path(_WORKDIR.value or Path("runs", name))
+    config = _CONFIG.value
     with one_line_errors():
-        train(_CONFIG.value, workdir)
-    print(f"The model is in {workdir}: pass that as --model.")
+        if "experiment" in config:
+            # One workdir for all the tables of a scale, because they share models.
+            workdir = Path(_WORKDIR.value or Path("runs", config.experiment.scale))
+            print(run_experiment(config, workdir).markdown())
+            print(workdir / "tables" / config.experiment.name / "report.html")
+        else:
+            name = Path(config_flags.get_config_filename(flags.FLAGS["config"])).stem
+            workdir = Path(_WORKDIR.value or Path("runs", name))
+            train(config, workdir)
+            print(f"The model is in {workdir}: pass that as --model.")
 
 
 if __name__ == "__main__":

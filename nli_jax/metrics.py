@@ -1,7 +1,8 @@
 """The paper's three errors. Lower is better.
 
 Each takes linear `prediction` and `truth`, [..., H, W, 3], and a mask, [..., H, W], and gives one
-number an image. None depends on the prediction's scale, and an empty mask scores 0.
+number an image. None depends on the prediction's scale, and an empty mask scores 0. For images that
+are padded below and to the right, `extent` is their own height and width.
 """
 
 import jax
@@ -39,6 +40,19 @@ def rescaled(prediction: Array, truth: Array, weight: Array) -> jax.Array:
     return unit * ratio(overlap, energy, 1e-18)
 
 
+def require_window(shape: tuple[int, ...], window: int) -> None:
+    if min(shape) < window:
+        raise InputError(f"an image of shape {shape} is smaller than the {window}-pixel window")
+
+
+def _whole(values: jax.Array, window: int, step: int, extent: Array) -> jax.Array:
+    """[..., rows, columns, C] by window, with 0 for those that reach into the padding."""
+    if extent is None:
+        return values
+    rows, columns = (np.arange(count) * step + window for count in values.shape[-3:-1])
+    return values * ((rows <= extent[0])[:, None] & (columns <= extent[1]))[..., None]
+
+
 def _masked(
     prediction: Array, truth: Array, mask: Array, window: int = 1
 ) -> tuple[Array, Array, Array]:
@@ -46,10 +60,7 @@ def _masked(
         raise InputError(
             f"shapes {prediction.shape} and {truth.shape} do not fit a mask of {mask.shape}"
         )
-    if min(mask.shape[-2:]) < window:
-        raise InputError(
-            f"an image of shape {mask.shape[-2:]} is smaller than the {window}-pixel window"
-        )
+    require_window(mask.shape[-2:], window)
     inside = mask[..., None] > 0
     prediction, truth = (jnp.where(inside, x, 0).astype(jnp.float32) for x in (prediction, truth))
     return rescaled(prediction, truth, inside), truth, inside
@@ -63,7 +74,7 @@ def mse(prediction: Array, truth: Array, mask: Array) -> jax.Array:
 
 
 @jax.jit
-def lmse(prediction: Array, truth: Array, mask: Array) -> jax.Array:
+def lmse(prediction: Array, truth: Array, mask: Array, extent: Array = None) -> jax.Array:
     """Grosse et al.'s local error: half-overlapping 20x20 windows, each with a scale of its own.
 
     Channels are scored apart and averaged, less those whose truth is black.
@@ -76,7 +87,7 @@ def lmse(prediction: Array, truth: Array, mask: Array) -> jax.Array:
         x = x[..., : rows * step, : columns * step, :]
         x = x.reshape(*x.shape[:-3], rows, step, columns, step, -1).sum((-4, -2))
         x = x[..., 1:, :, :] + x[..., :-1, :, :]
-        return x[..., 1:, :] + x[..., :-1, :]
+        return _whole(x[..., 1:, :] + x[..., :-1, :], LMSE_WINDOW, step, extent)
 
     pp, pt, tt = map(window_sums, (prediction * prediction, prediction * truth, truth * truth))
     error = jnp.maximum(tt - pt * ratio(pt, pp, 1e-10), 0).sum((-3, -2))
@@ -85,7 +96,7 @@ def lmse(prediction: Array, truth: Array, mask: Array) -> jax.Array:
 
 
 @jax.jit
-def dssim(prediction: Array, truth: Array, mask: Array) -> jax.Array:
+def dssim(prediction: Array, truth: Array, mask: Array, extent: Array = None) -> jax.Array:
     """(1 - SSIM) / 2 after the best single scale, over the windows whose centre is in the mask."""
     p, t, inside = _masked(prediction, truth, mask, SSIM_WINDOW)
     reach = SSIM_WINDOW // 2
@@ -104,9 +115,8 @@ def dssim(prediction: Array, truth: Array, mask: Array) -> jax.Array:
     product, squares = mean_p * mean_t, mean_p**2 + mean_t**2
     brightness = (2 * product + 0.01**2) / (squares + 0.01**2)
     structure = (2 * (blur(p * t) - product) + 0.03**2) / (blur(p * p + t * t) - squares + 0.03**2)
-    return weighted_mean(
-        (1 - brightness * structure) / 2, inside[..., reach:-reach, reach:-reach, :]
-    )
+    centres = _whole(inside[..., reach:-reach, reach:-reach, :], SSIM_WINDOW, 1, extent)
+    return weighted_mean((1 - brightness * structure) / 2, centres)
 
 
 METRICS = {"mse": mse, "lmse": lmse, "dssim": dssim}

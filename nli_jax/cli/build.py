@@ -36,6 +36,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     rendered.add_argument("--size", type=positive, default=0, help="width and height")
     rendered.add_argument("--views", type=positive, default=0, help="views of each training object")
+    rendered.add_argument(
+        "--test-views", type=positive, default=0, help="views of each test object"
+    )
     rendered.add_argument("--objects", type=positive, default=0, help="at most this many objects")
     rendered.add_argument(
         "--timeout",
@@ -64,6 +67,7 @@ def run(arguments: argparse.Namespace) -> None:
         size=arguments.size,
         views=arguments.views,
         objects=arguments.objects,
+        test_views=arguments.test_views,
         timeout=arguments.timeout,
         beam_flags=None if arguments.beam is None else shlex.split(arguments.beam),
     )

@@ -41,11 +41,13 @@ class Recipe(tfds.core.BuilderConfig):
     objects: int | None = None
     category: str | None = None
 
-    def changed(self, size: int = 0, views: int = 0, objects: int = 0) -> "Recipe":
+    def changed(
+        self, size: int = 0, views: int = 0, objects: int = 0, test_views: int = 0
+    ) -> "Recipe":
         """With those settings that are not 0, under a name that shows them."""
-        changes = {"size": size, "views": views, "objects": objects}
+        changes = {"size": size, "views": views, "objects": objects, "test_views": test_views}
         if min(changes.values()) < 0:
-            raise InputError("size, views and objects cannot be negative")
+            raise InputError("a size or a number of views or objects cannot be negative")
         quality = dataclasses.replace(
             self.protocol.quality, size=size or self.protocol.quality.size
         )
@@ -57,6 +59,7 @@ class Recipe(tfds.core.BuilderConfig):
             protocol=dataclasses.replace(self.protocol, quality=quality),
             views=views or self.views,
             objects=objects or self.objects,
+            test_views=test_views or self.test_views,
         )
 
 

@@ -31,6 +31,7 @@ def prepare(
     size: int = 0,
     views: int = 0,
     objects: int = 0,
+    test_views: int = 0,
     timeout: float | None = None,
     beam_flags: Sequence[str] | None = None,
 ) -> Builder:
@@ -41,7 +42,7 @@ def prepare(
         data_dir: where built data sets are kept; by default, where TFDS keeps them.
         manual_dir: the user's meshes, or MIT's folders.
         envmaps: the maps, if they are not in the manual directory's `envmaps`.
-        size, views, objects: replace a rendered set's own, where they are not 0.
+        size, views, objects, test_views: replace a rendered set's own, where they are not 0.
         timeout: the seconds after which a mesh counts as hanging.
         beam_flags: render on Apache Beam, with these pipeline options.
     """
@@ -57,9 +58,8 @@ def prepare(
     }
     if issubclass(kind, RenderedBuilder):
         recipe = kind.builder_configs[config] if config else kind.default_builder_config
-        options["config"] = (
-            recipe.changed(size, views, objects) if size or views or objects else recipe.name
-        )
+        changes = size, views, objects, test_views
+        options["config"] = recipe.changed(*changes) if any(changes) else recipe.name
         options["envmaps"] = Path(envmaps).expanduser().absolute() if envmaps else None
         options |= {"timeout": timeout} if timeout else {}
     builder = kind(**options)
@@ -76,6 +76,18 @@ def prepare(
             )
     builder.download_and_prepare(download_config=settings)
     return builder
+
+
+def open_rendered(folder: Path, split: str) -> tuple[str, Any]:
+    """The name of the rendered set that was built in a folder, and a split's records."""
+    found = sorted(path.parent for path in folder.glob("**/dataset_info.json"))
+    if len(found) != 1:
+        held = ", ".join(map(str, found[:4])) or "none"
+        raise InputError(f"{folder} must hold one built data set, but holds: {held}")
+    builder = tfds.builder_from_directory(found[0].absolute())
+    if "coverage" not in builder.info.features or split not in builder.info.splits:
+        raise InputError(f"{found[0]} has no rendered {split} split")
+    return builder.info.full_name.rpartition("/")[0], builder.as_data_source(split)
 
 
 def _beam_options(flags: Sequence[str] | None) -> Any:

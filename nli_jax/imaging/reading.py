@@ -18,6 +18,7 @@ from nli_jax.imaging.colour import srgb_to_linear
 Source: TypeAlias = str | os.PathLike[str] | Image.Image | np.ndarray
 
 MAX_PIXELS = 250_000_000
+IMAGE_SUFFIXES = tuple(".jpg .jpeg .jpe .jfif .png .tif .tiff .webp .bmp .exr .hdr .heic .heif .hif".split())
 
 oiio.attribute("imageinput:strict", 1)
 oiio.attribute("oiio:print_uncaught_errors", 0)

@@ -4,6 +4,11 @@ import numpy as np
 from PIL import Image
 
 
+def fitted(shape: tuple[int, ...], size: int) -> tuple[int, ...]:
+    """A height and width, shrunk if need be until neither is above `size`."""
+    return tuple(max(1, round(extent * min(1, size / max(shape)))) for extent in shape)
+
+
 def resize(image: np.ndarray, shape: tuple[int, ...], rows: slice = slice(None)) -> np.ndarray:
     """[H, W] or [H, W, C] to `shape` (height, width): bilinear, and filtered when shrinking.
 

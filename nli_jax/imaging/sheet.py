@@ -21,28 +21,28 @@ def contact_sheet(image: np.ndarray, layers: Layers) -> Image.Image:
         resize_object(x, layers.mask, shape) for x in (image, *layers[:3])
     )
     mask = resize(layers.mask, shape)
-    gain = 1 / max(1, _white(image, mask))
+    gain = 1 / max(1, white(image, mask))
     panels = {
         "input": image * gain,
         "albedo": albedo,
-        "shading": shading / _white(shading, mask),
+        "shading": shading / white(shading, mask),
         "specular": specular * gain,
         "no highlights": (image - specular) * gain,
     }
-    return labelled_grid([{label: _panel(x, mask) for label, x in panels.items()}])
+    return labelled_grid([{label: panel(x, mask) for label, x in panels.items()}])
 
 
 def comparison_sheet(rows: Sequence[tuple[np.ndarray, Layers, Layers]]) -> Image.Image:
     """A row for each image, prediction and truth."""
 
     def panels(image: np.ndarray, found: Layers, truth: Layers) -> dict[str, Image.Image]:
-        gain = 1 / _white(image, truth.mask)
-        row = {"input": _panel(image * gain, found.mask)}
+        gain = 1 / white(image, truth.mask)
+        row = {"input": panel(image * gain, found.mask)}
         for name in ("albedo", "shading", "specular"):
             for label, layers in ((name, found), (f"true {name}", truth)):
                 x = getattr(layers, name)
-                row[label] = _panel(
-                    x * gain if name == "specular" else x / _white(x, truth.mask), truth.mask
+                row[label] = panel(
+                    x * gain if name == "specular" else x / white(x, truth.mask), truth.mask
                 )
         return row
 
@@ -61,19 +61,20 @@ def labelled_grid(rows: Sequence[Mapping[str, Image.Image]]) -> Image.Image:
         centre = (_GAP + column) // 2 + column * index
         pen.text((centre, _LABEL_HEIGHT // 2), label, _INK, font, "mm")
         for number, row in enumerate(rows):
-            panel = row[label].convert("RGBA")
+            tile = row[label].convert("RGBA")
             sheet.paste(
-                panel, (centre - width // 2, _LABEL_HEIGHT + (height + _GAP) * number), panel
+                tile, (centre - width // 2, _LABEL_HEIGHT + (height + _GAP) * number), tile
             )
     return sheet
 
 
-def _white(layer: np.ndarray, mask: np.ndarray) -> float:
+def white(layer: np.ndarray, mask: np.ndarray) -> float:
     """The value to show as white: a little above nearly all of the object's."""
     inside = layer[mask >= 0.999 * mask.max()].max(axis=-1)
     return max(float(np.percentile(inside, 99)) * 1.05, 1e-12)
 
 
-def _panel(linear: np.ndarray, mask: np.ndarray) -> Image.Image:
+def panel(linear: np.ndarray, mask: np.ndarray) -> Image.Image:
+    """For a screen: 8-bit sRGB, with the mask as alpha."""
     rgba = np.dstack([linear_to_srgb(np.clip(linear, 0, 1)), np.clip(mask, 0, 1)])
     return Image.fromarray(np.rint(rgba * 255).astype(np.uint8))

@@ -9,8 +9,10 @@ from pathlib import Path
 import numpy as np
 import OpenImageIO as oiio
 
-from nli_jax.files import atomic, write_text
+from nli_jax.errors import InputError
+from nli_jax.files import atomic, write_json
 from nli_jax.imaging.colour import linear_to_srgb
+from nli_jax.text import decode_text
 
 SCALES_FILE = "scales.json"
 SCALES_VERSION = 1
@@ -58,12 +60,19 @@ def write_images(
     """Writes images by file name, and records in SCALES_FILE what each was divided by."""
     scales = {}
     # Files in another format, from an earlier run, still need their factors.
-    with contextlib.suppress(OSError, ValueError, KeyError, TypeError):
-        scales = dict(json.loads((folder / SCALES_FILE).read_text())["scales"])
+    with contextlib.suppress(InputError):
+        scales = read_scales(folder)
     with futures.ThreadPoolExecutor() as pool:
         factors = pool.map(lambda name: write_image(folder / name, images[name], alpha), images)
         scales.update(zip(images, factors, strict=True))
-    write_text(
-        folder / SCALES_FILE,
-        json.dumps({"version": SCALES_VERSION, "scales": scales}, indent=2) + "\n",
-    )
+    write_json(folder / SCALES_FILE, {"version": SCALES_VERSION, "scales": scales})
+
+
+def read_scales(folder: Path) -> dict[str, float]:
+    """The factors that `write_images` recorded, by file name; none if it did not write here."""
+    path = folder / SCALES_FILE
+    try:
+        saved = json.loads(decode_text(path.read_bytes()))["scales"] if path.exists() else {}
+        return {name: float(factor) for name, factor in saved.items()}
+    except (ValueError, KeyError, TypeError, AttributeError) as error:
+        raise InputError(f"{path} is damaged") from error

@@ -18,13 +18,16 @@ def find_checkpoint(path: Path) -> Path:
     """A workdir's newest checkpoint; `path` may also be its checkpoints' folder, or one of them."""
     if (path / "variables").is_dir():
         return path
-    folder = path / FOLDER if (path / FOLDER).is_dir() else path
-    steps = [
-        step for step in folder.iterdir() if step.name.isdecimal() and (step / "variables").is_dir()
-    ]
+    steps = saved_steps(path / FOLDER if (path / FOLDER).is_dir() else path)
     if not steps:
         raise InputError(f"{path} holds no checkpoint")
-    return max(steps, key=lambda step: int(step.name))
+    return steps[-1]
+
+
+def saved_steps(folder: Path) -> list[Path]:
+    """The checkpoints in a folder, oldest first."""
+    steps = (found.parent for found in folder.glob("*/variables") if found.parent.name.isdecimal())
+    return sorted(steps, key=lambda step: int(step.name))
 
 
 def read_config(checkpoint: Path) -> dict[str, Any]:

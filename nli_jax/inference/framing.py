@@ -6,7 +6,7 @@ import numpy as np
 from scipy import ndimage
 
 from nli_jax.errors import InputError
-from nli_jax.imaging.resampling import resize, resize_object
+from nli_jax.imaging.resampling import fitted, resize, resize_object
 
 _MARGIN = 0.02
 
@@ -31,17 +31,17 @@ class View(NamedTuple):
         return values[tuple(nearest)]
 
 
-def frame(image: np.ndarray, mask: np.ndarray, size: int) -> View:
-    """The mask's bounding box, with a longer side of at most `size`."""
+def frame(image: np.ndarray, mask: np.ndarray, size: int, crop: bool = True) -> View:
+    """The mask's bounding box, or without `crop` the whole image, with a longer side of at most `size`."""
     if not mask.any():
         raise InputError("the mask is empty: there is no object to decompose")
     # A matting tool leaves faint specks far from the object; they should not widen the box.
-    solid = mask > 0.02 * mask.max()
+    solid = mask > (0.02 * mask.max() if crop else -1)
     spans = [np.flatnonzero(solid.any(axis=axis))[[0, -1]] for axis in (1, 0)]
     margin = round(_MARGIN * max(last - first for first, last in spans))
     rows, columns = (slice(max(0, first - margin), last + 1 + margin) for first, last in spans)
     image, mask = image[rows, columns], mask[rows, columns]
-    shape = tuple(max(1, round(extent * min(1, size / max(mask.shape)))) for extent in mask.shape)
+    shape = fitted(mask.shape, size)
     if mask.min() == 1:
         return View((rows, columns), resize(image, shape), np.ones(shape, np.float32))
 

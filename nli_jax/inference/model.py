@@ -49,9 +49,9 @@ class Model:
         view = frame(image, mask, self.settings["size"])
         return full_size_layers(image, mask, view, self._look(view))
 
-    def predict(self, image: np.ndarray, mask: np.ndarray) -> Layers:
+    def predict(self, image: np.ndarray, mask: np.ndarray, crop: bool = True) -> Layers:
         """The network's own outputs, only resized. They need not add up to the image."""
-        view = frame(image, mask, self.settings["size"])
+        view = frame(image, mask, self.settings["size"], crop)
         albedo, shading, specular = np.zeros((3, *image.shape), np.float32)
         for layer, small in zip((albedo, shading, specular), self._look(view), strict=False):
             layer[view.box] = resize(view.spread(small), layer[view.box].shape[:2])

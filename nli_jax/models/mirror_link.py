@@ -62,11 +62,13 @@ class MirrorLink(nn.Module):
             "shared_encoder" (no cross links), "skip3" or "skip0" (that many mirror links).
         width: multiplies the channels of every hidden layer.
         axis_name: the device axis over which training averages batch statistics.
+        frozen_encoder: in training, the encoder gets no gradient and keeps its statistics.
     """
 
     variant: str = "mirror_link"
     width: float = 1.0
     axis_name: str | None = None
+    frozen_encoder: bool = False
 
     @nn.compact
     def __call__(
@@ -88,9 +90,14 @@ class MirrorLink(nn.Module):
         def encode(name: str) -> list[jax.Array]:
             features = [images]
             for level, channels in enumerate(ENCODER_CHANNELS):
-                layer = block(wide(channels), stride=2 if level else 1, name=f"{name}{level}")
+                layer = block(
+                    wide(channels),
+                    train=train and not self.frozen_encoder,
+                    stride=2 if level else 1,
+                    name=f"{name}{level}",
+                )
                 features.append(layer(features[-1]))
-            return features[:0:-1]
+            return (jax.lax.stop_gradient(features) if self.frozen_encoder else features)[:0:-1]
 
         if self.variant == "independent":
             encoded = [encode(f"{layer}_encoder") for layer in LAYER_NAMES]

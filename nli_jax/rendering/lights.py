@@ -85,7 +85,7 @@ def turn_about_up(degrees: float) -> np.ndarray:
 
 
 @functools.cache
-def _directions() -> np.ndarray:
+def sphere_directions() -> np.ndarray:
     """Where each texel of a procedural map looks: [rows, 2 rows, 3]."""
     polar = np.linspace(0, np.pi, MAP_ROWS)[:, None]
     azimuth = (np.arange(2 * MAP_ROWS) + 0.5) * np.pi / MAP_ROWS
@@ -109,7 +109,7 @@ def _aim(direction: np.ndarray) -> np.ndarray:
 
 @functools.cache
 def _lamp_map(degrees: float, aspect: float | None) -> Environment:
-    return Environment.of(_panel(_directions(), degrees, aspect)[..., None].repeat(3, axis=-1))
+    return Environment.of(_panel(sphere_directions(), degrees, aspect)[..., None].repeat(3, axis=-1))
 
 
 def lamp(direction: np.ndarray, degrees: float, aspect: float | None = None) -> Light:
@@ -126,7 +126,7 @@ def random_lamp(rng: np.random.Generator, direction: np.ndarray) -> Light:
 
 def random_sky(rng: np.random.Generator) -> Environment:
     """Outdoors, with clouds, a skyline and often a sun; or a room with windows and lamps."""
-    directions = _directions()
+    directions = sphere_directions()
     coarse = directions[::4, ::4]
 
     def tint(strength: float) -> np.ndarray:

@@ -39,7 +39,7 @@ def grid_mesh(points: np.ndarray) -> Mesh:
 def sphere_points(rows: int) -> np.ndarray:
     """A latitude-longitude grid on the unit sphere: [rows, 2 rows - 1, 3]."""
     polar = np.linspace(0, np.pi, rows)
-    return _revolve(np.sin(polar), np.cos(polar), 2 * rows - 1)
+    return revolve(np.sin(polar), np.cos(polar), 2 * rows - 1)
 
 
 def _triangles(grid: np.ndarray) -> np.ndarray:
@@ -58,7 +58,8 @@ def _unit_grid(rows: int, columns: int) -> np.ndarray:
     return np.stack(np.meshgrid(np.linspace(0, 1, columns), np.linspace(1, 0, rows)), axis=-1)
 
 
-def _revolve(radius: np.ndarray, height: np.ndarray, columns: int) -> np.ndarray:
+def revolve(radius: np.ndarray, height: np.ndarray, columns: int) -> np.ndarray:
+    """An outline, [rows] each, turned round the Y axis: [rows, columns, 3]."""
     angle = np.linspace(0, 2 * np.pi, columns)
     radius, height = radius[:, None], height[:, None] + 0 * angle
     return np.stack([radius * np.cos(angle), height, radius * np.sin(angle)], axis=-1)
@@ -142,10 +143,10 @@ def _pot(rng: Generator) -> Mesh:
     radius = np.concatenate([[0], inside[0], radius[:1] * 0.97, radius, radius[-1:] * 0.97, [0]])
     lid = 0.03 * height[0] if hollow else height[0]
     height = np.concatenate([[lid], inside[1], height[:1] + 0.01, height, [-0.01, -0.01]])
-    pot = _wrapped(rng, _embossed(rng, _revolve(radius, height, 160), 0.2), 2)
+    pot = _wrapped(rng, _embossed(rng, revolve(radius, height, 160), 0.2), 2)
     if rng.random() < 0.3:
         angle = np.linspace(0, 2 * np.pi, 24)
-        ring = _revolve(0.45 + 0.08 * np.cos(angle), 0.08 * np.sin(angle), 64)[..., [0, 2, 1]]
+        ring = revolve(0.45 + 0.08 * np.cos(angle), 0.08 * np.sin(angle), 64)[..., [0, 2, 1]]
         pot = merge([pot, repaint(rng, grid_mesh(ring + np.array([1, height.max() / 2, 0])))])
     return pot
 
@@ -160,7 +161,7 @@ def _tube(rng: Generator) -> Mesh:
         sideways.append(normalised(sideways[-1] - direction * (direction @ sideways[-1])))
     first = np.array(sideways[1:])
     radius = log_uniform(rng, 0.15, 0.45) * np.exp(0.2 * waves(rng, way[:, None], 2))
-    circle = _revolve(radius * (1 - np.abs(2 * way - 1) ** 12) ** 0.5, 0 * way, 64)
+    circle = revolve(radius * (1 - np.abs(2 * way - 1) ** 12) ** 0.5, 0 * way, 64)
     around = circle[..., :1] * first[:, None] + circle[..., 2:] * np.cross(tangent, first)[:, None]
     return repaint(rng, grid_mesh(_embossed(rng, spine(way)[:, None] + around, 0.4)))
 

@@ -11,16 +11,17 @@ def default_config() -> ConfigDict:
             "seed": 0,
             "num_steps": 1000,
             "batch_size": 16,  # Over all devices.
-            "loss": "relative",  # Or "paper".
+            "loss": "relative",  # Or "paper" or "direct".
             "init_from": "",  # A model, as for --model. Its network replaces `model`.
+            "freeze_encoder": False,  # Mirror-Link's, with its batch statistics.
             "model": {
-                "name": "compact",  # Or "mirror_link".
+                "name": "compact",  # Or "mirror_link" or "direct_intrinsics".
                 "width": 1.0,
                 "variant": "mirror_link",  # Mirror-Link's ablation.
                 "size": 256,  # The longer side at which the trained model looks at an object.
             },
             "optimizer": {
-                "name": "muon",  # Or "adam" or "adadelta".
+                "name": "muon",  # Or "adam", "adadelta", or "sgd" as Direct Intrinsics has it.
                 "learning_rate": 2e-3,
                 "warmup": 0.02,  # The shares of the run over which the rate rises from 0,
                 "decay": 0.7,  # and falls to 0.
@@ -33,9 +34,10 @@ def default_config() -> ConfigDict:
                 "dir": "",  # Where built sets are kept; TFDS's default if empty.
                 "manual_dir": "",  # The files to build from.
                 "envmaps": "",  # The maps, if they are not in <manual_dir>/envmaps.
-                "size": 0,  # These three replace a rendered set's own, unless 0.
+                "size": 0,  # These four replace a rendered set's own, unless 0.
                 "views": 0,
                 "objects": 0,
+                "test_views": 0,
                 "crop": 128,
                 "compose": "photo",  # Or "rendered", for no augmentation.
                 "paints": 2048,  # Spare albedos for "photo".
@@ -48,6 +50,28 @@ def default_config() -> ConfigDict:
             "watch_mit": "",  # MIT's folder: score its training objects at each evaluation.
         }
     ).lock()
+
+
+def paper_recipe() -> ConfigDict:
+    """Mirror-Link on ShapeNet, as the paper trains it."""
+    config = default_config()
+    config.update(loss="paper", batch_size=4, num_steps=450_000)
+    config.update(checkpoint_every=2000, eval_every=10_000)
+    config.data.update(sets=("shapenet_intrinsics/all",), crop=256, compose="rendered")
+    config.model.name = "mirror_link"
+    config.optimizer.update(
+        name="adadelta", learning_rate=1.0, warmup=0.0, decay=0.0, weight_decay=0.0, clip=0.0
+    )
+    return config
+
+
+def direct_intrinsics_recipe() -> ConfigDict:
+    """DI*: Direct Intrinsics' own optimiser and batch, with the paper's data and steps."""
+    config = paper_recipe()
+    config.update(loss="direct", batch_size=32)
+    config.model.name = "direct_intrinsics"
+    config.optimizer.update(name="sgd", learning_rate=2e-3, decay=1.0, weight_decay=1e-6)
+    return config
 
 
 def check_config(config: ConfigDict) -> None:
@@ -67,8 +91,8 @@ def check_config(config: ConfigDict) -> None:
         if config[name] % 32 or config[name] > 2048:
             raise InputError(f"{name} must be a multiple of 32 up to 2048, not {config[name]}")
     choices = {
-        "loss": ("relative", "paper"),
-        "optimizer.name": ("muon", "adam", "adadelta"),
+        "loss": ("relative", "paper", "direct"),
+        "optimizer.name": ("muon", "adam", "adadelta", "sgd"),
         "data.compose": ("photo", "rendered"),
     }
     for name, allowed in choices.items():

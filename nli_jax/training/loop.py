@@ -11,14 +11,17 @@ from ml_collections import ConfigDict
 from tensorboardX import SummaryWriter
 from tqdm import tqdm
 
-from nli_jax.data import mit, sets
+from nli_jax.data import sets
 from nli_jax.data.augmentation import COMPOSITIONS
 from nli_jax.data.builder import Builder, MissingData
 from nli_jax.data.pipeline import Cropper, held_out_batches, training_batches
 from nli_jax.errors import InputError
-from nli_jax.evaluation.mit import score_mit
+from nli_jax.evaluation.benchmarks import mit_benchmark
+from nli_jax.evaluation.evaluate import run_methods
+from nli_jax.evaluation.methods import model_method
 from nli_jax.evaluation.scores import Scores
-from nli_jax.evaluation.tables import markdown_table, write_results
+from nli_jax.evaluation.tables import brief_table
+from nli_jax.files import write_json, write_text
 from nli_jax.inference.model import Model, load_model
 from nli_jax.losses import LOSSES
 from nli_jax.models import build_model
@@ -40,9 +43,9 @@ def train(config: ConfigDict, workdir: str | Path) -> dict[str, Scores]:
     start_from = load_model(config.init_from) if config.init_from else None
     if start_from:
         config.model = dict(start_from.settings)
-    network = build_model(config.model, AXIS)
-    watched = mit.find_objects(Path(config.watch_mit), "train") if config.watch_mit else []
-    builders = _open_data(config.data)
+    network = build_model(config.model, AXIS, config.freeze_encoder)
+    watched = config.watch_mit and mit_benchmark(Path(config.watch_mit), "train")
+    builders = open_data(config.data)
     devices = Devices()
     if config.batch_size % devices.count:
         raise InputError(
@@ -56,7 +59,7 @@ def train(config: ConfigDict, workdir: str | Path) -> dict[str, Scores]:
     )
     held_out = held_out_batches(builders, cropper, config.batch_size, config.eval_examples)
     validator = held_out and Validator(network, compose, devices, held_out, config.batch_size)
-    optimizer = build_optimizer(config.optimizer, config.num_steps)
+    optimizer = build_optimizer(config.optimizer, config.num_steps, config.freeze_encoder)
     train_step = devices.spread(
         make_step(network, optimizer, LOSSES[config.loss], compose), donate=True
     )
@@ -78,10 +81,11 @@ def train(config: ConfigDict, workdir: str | Path) -> dict[str, Scores]:
                 board.add_image("held out", sheet, step, dataformats="HWC")
             if watched:
                 model = Model(config.model.to_dict(), jax.device_get(state.variables))
-                results["model on MIT train"] = score_mit(model.decompose, watched)
+                method = {"": model_method(model, own_outputs=False)}
+                results["model on MIT train"] = run_methods(watched, method, False)[0].scores()[""]
             _log_scores(board, results, step)
             if results:
-                tqdm.write(f"Held-out errors at step {step}:\n{markdown_table(results)}")
+                tqdm.write(f"Held-out errors at step {step}:\n{brief_table(results).markdown()}")
             return results
 
         batches = training_batches(
@@ -118,12 +122,13 @@ def train(config: ConfigDict, workdir: str | Path) -> dict[str, Scores]:
                 evaluate(step)
         bar.close()
         results = evaluate(max(start, config.num_steps))
-    write_results(workdir, results)
+    write_json(workdir / "results.json", results)
+    write_text(workdir / "results.md", brief_table(results).markdown())
     return results
 
 
-def _open_data(data: ConfigDict) -> list[Builder]:
-    changes = {"size": data.size, "views": data.views, "objects": data.objects}
+def open_data(data: ConfigDict) -> list[Builder]:
+    changes = {key: data[key] for key in ("size", "views", "objects", "test_views")}
     try:
         return [
             sets.prepare(name, data.dir, data.manual_dir, data.envmaps, **changes)

@@ -22,16 +22,25 @@ def initial_variables(network: nn.Module, seed: int) -> dict[str, Any]:
     return jax.jit(network.init)(jax.random.key(seed), jnp.zeros((1, SIZE_STEP, SIZE_STEP, 3)))
 
 
-def build_optimizer(settings: ConfigDict, num_steps: int) -> optax.GradientTransformation:
-    """The rate rises in a straight line, holds, and falls in a straight line."""
+def build_optimizer(
+    settings: ConfigDict, num_steps: int, frozen_encoder: bool = False
+) -> optax.GradientTransformation:
+    """The rate rises in a straight line, holds, and falls in a straight line; SGD's as the root."""
 
     def rate(step: Any) -> jax.Array:
         rising = (step + 1) / max(1, settings.warmup * num_steps)
         falling = (num_steps - step) / max(1, settings.decay * num_steps)
+        falling = jnp.sqrt(falling) if settings.name == "sgd" else falling
         return settings.learning_rate * jnp.clip(jnp.minimum(rising, falling), 0, 1)
 
     if settings.name == "adadelta":
         optimizer = optax.adadelta(rate, rho=0.9, eps=1e-6, weight_decay=settings.weight_decay)
+    elif settings.name == "sgd":
+        optimizer = optax.chain(
+            optax.add_decayed_weights(settings.weight_decay, _kernels),
+            optax.stateless(lambda updates, _: jax.tree.map_with_path(_caffe_rate, updates)),
+            optax.sgd(rate, momentum=0.9),
+        )
     elif settings.name == "adam":
         optimizer = optax.adamw(rate, b2=0.99, weight_decay=settings.weight_decay)
     else:
@@ -44,7 +53,23 @@ def build_optimizer(settings: ConfigDict, num_steps: int) -> optax.GradientTrans
             consistent_rms=0.2,  # Steps as large as Adam's, so that one rate serves both.
         )
     clip = optax.clip_by_global_norm(settings.clip) if settings.clip else optax.identity()
+    if frozen_encoder:  # Even with no gradient, weight decay would move it.
+        optimizer = optax.selective_transform(optimizer, freeze_mask=_encoder)
     return optax.chain(clip, optimizer)
+
+
+def _encoder(params: Any) -> Any:
+    return jax.tree.map_with_path(lambda path, _: "encoder" in path[0].key, params)
+
+
+def _kernels(params: Any) -> Any:
+    return jax.tree.map(lambda p: p.ndim > 1, params)
+
+
+def _caffe_rate(path: Any, update: jax.Array) -> jax.Array:
+    """Direct Intrinsics' multipliers: ten beyond the layers that read the image, two for a bias."""
+    layer = 1 if path[0].key in ("alexnet", "fine") else 10
+    return update * layer * (2 if path[-1].key.endswith("bias") else 1)
 
 
 def _muon_axes(params: Any) -> Any:

@@ -36,7 +36,12 @@ def make_step(
         def objective(params: Any) -> tuple[jax.Array, Any]:
             variables = {**state.variables, "params": params}
             layers, statistics = network.apply(
-                variables, sample.image, sample.mask, train=True, mutable=["batch_stats"]
+                variables,
+                sample.image,
+                sample.mask,
+                train=True,
+                mutable=["batch_stats"],
+                rngs={"dropout": jax.random.key(batch.seed[0])},
             )
             terms = loss(layers, sample.truth, sample.image)
             total = optax.tree.sum(terms)

@@ -8,13 +8,12 @@ import numpy as np
 from clu import metrics
 
 from nli_jax.data.augmentation import Compose, Example, compose_batch
-from nli_jax.evaluation.scores import COLUMNS, Scores, do_nothing, nest, score
+from nli_jax.evaluation.scores import COLUMNS, NOTHING, Scores, do_nothing, nest, score, with_unit_shading
 from nli_jax.imaging.layers import Layers
 from nli_jax.imaging.sheet import comparison_sheet
-from nli_jax.metrics import ratio
 from nli_jax.training.step import AXIS, Devices
 
-_METHODS = ("model", "do nothing")
+_METHODS = ("model", NOTHING)
 _PICTURED = 6
 
 
@@ -27,10 +26,7 @@ class Validator:
         def step(variables: Any, running: Any, batch: Example) -> Any:
             sample = compose_batch(compose, batch)
             layers: Any = network.apply(variables, sample.image, sample.mask)
-            # Like MIT's, the true shading is scored on a scale of 0..1, whatever the exposure.
-            truth = sample.truth
-            peak = (truth.shading * truth.mask[..., None]).max(axis=(1, 2, 3), keepdims=True)
-            truth = truth._replace(shading=ratio(truth.shading, peak))
+            truth = with_unit_shading(sample.truth)
             errors = {
                 (method, column): values
                 for method, found in zip(_METHODS, (layers, do_nothing(sample.image)), strict=True)

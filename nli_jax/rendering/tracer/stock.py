@@ -21,7 +21,7 @@ class StockTracer:
         size, grid = quality.size, quality.grid
         # On a mesh with no texture coordinates, uv is barycentric.
         integrator = mi.load_dict({"type": "aov", "aovs": "d:depth,f:prim_index,b:uv"})
-        found = _render(self._unlit, integrator, _sensor(camera, size * grid), 1, 0)[..., -4:]
+        found = picture(self._unlit, integrator, sensor(camera, size * grid), 1, 0)[..., -4:]
         found = found.reshape(size, grid, size, grid, 4).swapaxes(1, 2).reshape(-1, 4)
         kept = np.flatnonzero(found[:, 0] > 0)
         return Hits.of(kept // grid**2, np.rint(found[kept, 1]).astype(int), found[kept, 2:].T)
@@ -31,16 +31,16 @@ class StockTracer:
         integrator = mi.load_dict(
             {"type": "path", "max_depth": MAX_BOUNCES + 1, "hide_emitters": True}
         )
-        sensor = _sensor(shot.camera, size)
+        camera = sensor(shot.camera, size)
         layers = np.empty((2, len(shot.lights), len(hits.pixels), 3), np.float32)
         for index, light in enumerate(shot.lights):
             to_world = np.eye(4)
             to_world[:3, :3] = light.rotation
             sky = envmap_plugin(light.environment) | {"to_world": mi.ScalarTransform4f(to_world)}
             scene = mi.load_dict({"type": "scene", "mesh": self._shape, "sky": sky})
-            for layer, bsdf in enumerate(_nearest_bsdfs(shot.material)):
+            for layer, bsdf in enumerate(nearest_bsdfs(shot.material)):
                 self._shape.set_bsdf(mi.load_dict({"type": "twosided", "bsdf": bsdf}))
-                rgba = _render(scene, integrator, sensor, samples, shot.seed).reshape(-1, 4)[
+                rgba = picture(scene, integrator, camera, samples, shot.seed).reshape(-1, 4)[
                     hits.pixels
                 ]
                 layers[layer, index] = rgba[:, :3] / np.maximum(rgba[:, 3:], 0.5 / samples)
@@ -52,7 +52,7 @@ class StockTracer:
         return layers
 
 
-def _nearest_bsdfs(material: Material) -> list[dict[str, Any]]:
+def nearest_bsdfs(material: Material) -> list[dict[str, Any]]:
     glossy: dict[str, Any] = {"type": "roughconductor", "alpha": material.roughness}
     if material.lobe == "ggx":
         glossy |= {"distribution": "ggx", "eta": material.ior, "k": 0.0}
@@ -61,7 +61,7 @@ def _nearest_bsdfs(material: Material) -> list[dict[str, Any]]:
     return [{"type": "diffuse", "reflectance": material.diffuse}, glossy]
 
 
-def _sensor(camera: Camera, size: int) -> Any:
+def sensor(camera: Camera, size: int, **crop: int) -> Any:
     up = (-camera.axes()[1]).tolist()
     film = {"type": "hdrfilm", "width": size, "height": size, "pixel_format": "rgba"}
     return mi.load_dict(
@@ -71,10 +71,10 @@ def _sensor(camera: Camera, size: int) -> Any:
             "to_world": mi.ScalarTransform4f().look_at(
                 list(map(float, camera.position)), [0, 0, 0], up
             ),
-            "film": film | {"filter": {"type": "box"}},
+            "film": film | crop | {"filter": {"type": "box"}},
         }
     )
 
 
-def _render(scene: Any, integrator: Any, sensor: Any, samples: int, seed: int) -> np.ndarray:
-    return np.array(mi.render(scene, integrator=integrator, sensor=sensor, spp=samples, seed=seed))
+def picture(scene: Any, integrator: Any, camera: Any, samples: int, seed: int) -> np.ndarray:
+    return np.array(mi.render(scene, integrator=integrator, sensor=camera, spp=samples, seed=seed))

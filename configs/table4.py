@@ -1,0 +1,12 @@
+"""The paper's table 4: the encoder frozen, and the decoders fine-tuned on another category.
+
+Add `:small` to this file's name for a scale that suits two cores (docs/experiments.md).
+"""
+
+from ml_collections import ConfigDict
+
+from nli_jax.experiments.config import experiment_config
+
+
+def get_config(scale: str = "paper") -> ConfigDict:
+    return experiment_config("table4", scale)

@@ -1,0 +1,1 @@
+"""The papers' tables: train what is missing, then evaluate."""

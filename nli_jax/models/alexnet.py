@@ -1,0 +1,47 @@
+"""AlexNet's five convolutions, as CaffeNet orders them."""
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+
+
+def pool(x: jax.Array) -> jax.Array:
+    return nn.max_pool(x, (3, 3), (2, 2), "SAME")
+
+
+def _normalise(x: jax.Array) -> jax.Array:
+    """Local response normalisation, over five neighbouring channels."""
+    squares = jnp.pad(x * x, ((0, 0), (0, 0), (0, 0), (2, 2)))
+    total = sum(squares[..., i : i + x.shape[-1]] for i in range(5))
+    return x * (1 + 1e-4 / 5 * total) ** -0.75
+
+
+class AlexNet(nn.Module):
+    """[B, H, W, 3] -> [B, H / 32, W / 32, 256 * width]."""
+
+    width: float
+    kernel_init: nn.initializers.Initializer
+
+    @nn.compact
+    def __call__(self, x: jax.Array) -> jax.Array:
+        def layer(
+            x: jax.Array, channels: int, size: int, stride: int = 1, groups: int = 1, bias: int = 0
+        ) -> jax.Array:
+            # A convolution for each group: XLA's grouped gradient is slow on a CPU.
+            outputs = [
+                nn.Conv(
+                    2 // groups * max(1, round(channels * self.width / 2)),
+                    (size, size),
+                    stride,
+                    padding=size // 2,
+                    kernel_init=self.kernel_init,
+                    bias_init=nn.initializers.constant(bias),
+                )(part)
+                for part in jnp.split(x, groups, axis=-1)
+            ]
+            return nn.relu(jnp.concatenate(outputs, axis=-1))
+
+        x = _normalise(pool(layer(x, 96, 11, stride=4)))
+        x = _normalise(pool(layer(x, 256, 5, groups=2, bias=1)))
+        x = layer(layer(x, 384, 3), 384, 3, groups=2)
+        return pool(layer(x, 256, 3, groups=2, bias=1))
