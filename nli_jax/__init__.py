@@ -9,15 +9,17 @@ from nli_jax.imaging.layers import Layers
 if TYPE_CHECKING:
     from nli_jax import losses, metrics, models
     from nli_jax.inference.decompose import decompose
+    from nli_jax.inference.edit import edit, edit_file
 
 __version__ = "0.1.0"
-__all__ = ["InputError", "Layers", "decompose", "losses", "metrics", "models"]
+__all__ = ["InputError", "Layers", "decompose", "edit", "edit_file", "losses", "metrics", "models"]
+_HOMES = {"decompose": "decompose", "edit": "edit", "edit_file": "edit"}
 
 
 def __getattr__(name: str) -> Any:
     """Imports JAX only when something needs it, which keeps `nli-jax --help` instant."""
-    if name == "decompose":
-        return importlib.import_module("nli_jax.inference.decompose").decompose
+    if name in _HOMES:
+        return getattr(importlib.import_module(f"nli_jax.inference.{_HOMES[name]}"), name)
     if name in __all__:
         return importlib.import_module(f"nli_jax.{name}")
     raise AttributeError(f"module 'nli_jax' has no attribute {name!r}")

@@ -9,6 +9,18 @@ class InputError(ValueError):
 
 
 @contextlib.contextmanager
+def needs_extra(extra: str) -> Iterator[None]:
+    """Round imports that a plain install lacks."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise InputError(
+            f"{error.name} is not installed: it comes with nli-jax's `{extra}` extra "
+            f"(pip install '.[{extra}]')"
+        ) from None
+
+
+@contextlib.contextmanager
 def one_line_errors() -> Iterator[None]:
     """Ends a command with a message in place of a traceback, when the cause is not in our code."""
     try:

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import tempfile
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
@@ -19,6 +20,19 @@ def atomic(path: Path) -> Iterator[Path]:
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+@contextlib.contextmanager
+def unicode_name(path: Path) -> Iterator[str]:
+    """A name for a library that takes only UTF-8; old archives hold accents in other encodings."""
+    name = str(path.absolute())
+    if name.encode(errors="ignore").decode() == name:
+        yield name
+        return
+    with tempfile.TemporaryDirectory() as folder:
+        link = Path(folder, "file").with_suffix(path.suffix if path.suffix.isascii() else "")
+        link.symlink_to(name)
+        yield str(link)
 
 
 def write_text(path: Path, text: str) -> None:

@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -26,7 +27,15 @@ hypothesis.settings.load_profile("quick")
 
 @pytest.fixture(scope="session", autouse=True)
 def compile_each_step_once(tmp_path_factory):
-    jax.config.update("jax_compilation_cache_dir", str(tmp_path_factory.mktemp("xla")))
+    """Here and in child processes. Nothing is written to the user's own caches."""
+    folder = tmp_path_factory.getbasetemp()
+    folder = folder.parent if "PYTEST_XDIST_WORKER" in os.environ else folder
+    settings = {"jax_compilation_cache_dir": str(folder / "xla")}
+    settings["jax_persistent_cache_min_compile_time_secs"] = 0.3
+    for name, value in settings.items():
+        jax.config.update(name, value)
+        os.environ[name.upper()] = str(value)
+    os.environ["NLI_JAX_CACHE"] = str(folder / "cache")
 
 
 @pytest.fixture(scope="session")

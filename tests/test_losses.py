@@ -72,9 +72,12 @@ def test_the_papers_loss_mixes_its_terms_as_the_supplement_says():
     stripes[:, :, ::2] = 0
     wrong_outside = np.where(mask[..., None] > 0, 3, 100)
     terms = paper_loss(
-        Layers(wrong_outside * ones, stripes, 3 * ones, mask), Layers(ones, ones, ones, mask), ones
+        Layers(wrong_outside * ones, stripes / 2, 3 * ones, mask),
+        Layers(ones / 4, 2 * ones, ones, mask),
+        ones,
     )
-    assert terms == pytest.approx({"albedo": 0.05 * 4, "shading": 0.5, "specular": 4}, abs=1e-5)
+    # At a mean shading of 0.5, the true albedo is 1.
+    assert terms == pytest.approx({"albedo": 0.05 * 4, "shading": 0.125, "specular": 4}, abs=1e-5)
 
 
 def test_the_relative_loss_forgives_scale_except_in_the_specular():

@@ -1,4 +1,4 @@
-"""Save a run's newest checkpoint as a small weights file."""
+"""Save a run's newest checkpoint as a small weights file, or as ONNX."""
 
 import argparse
 from pathlib import Path
@@ -14,12 +14,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         required=True,
         type=Path,
         metavar="FILE",
-        help="a name that ends in .safetensors",
+        help="a name that ends in .safetensors or .onnx",
     )
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from nli_jax.inference.model import export_model
+    from nli_jax.inference.export import export_model
 
     export_model(arguments.model, arguments.output)
     print(arguments.output)

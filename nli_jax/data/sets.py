@@ -14,7 +14,7 @@ from nli_jax.data.rendered import (
     RenderedBuilder,
     ShapenetIntrinsics,
 )
-from nli_jax.errors import InputError
+from nli_jax.errors import InputError, needs_extra
 
 BUILDERS = {
     b.name: b
@@ -93,10 +93,6 @@ def open_rendered(folder: Path, split: str) -> tuple[str, Any]:
 def _beam_options(flags: Sequence[str] | None) -> Any:
     if flags is None:
         return None
-    try:
+    with needs_extra("tfds"):
         from apache_beam.options.pipeline_options import PipelineOptions
-    except ImportError:
-        raise InputError(
-            "Apache Beam is not installed: it comes with nli-jax's `tfds` extra"
-        ) from None
     return PipelineOptions(list(flags))

@@ -13,8 +13,8 @@ from nli_jax.errors import InputError
 from nli_jax.evaluation import published
 from nli_jax.evaluation.scores import with_unit_shading
 from nli_jax.imaging.layers import Layers
+from nli_jax.imaging.reading import read_input
 from nli_jax.imaging.resampling import fitted, resize
-from nli_jax.inference.decompose import read_input
 from nli_jax.inference.inputs import list_inputs
 
 PHOTO_SIZE = 512

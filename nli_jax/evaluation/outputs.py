@@ -8,8 +8,9 @@ import numpy as np
 
 from nli_jax.errors import InputError
 from nli_jax.evaluation.benchmarks import Case
+from nli_jax.imaging.decoding import IMAGE_SUFFIXES
 from nli_jax.imaging.layers import LAYER_NAMES, Layers
-from nli_jax.imaging.reading import IMAGE_SUFFIXES, read_picture
+from nli_jax.imaging.reading import read_picture
 from nli_jax.imaging.resampling import fitted, resize
 from nli_jax.imaging.writing import read_scales
 from nli_jax.text import fold

@@ -34,11 +34,16 @@ class Table:
     digits: int = 4
 
     def figure(self, value: float) -> str:
-        return format(value, ".2e" if 0 < abs(value) < 10 ** (1 - self.digits) else f".{self.digits}f")
+        return format(
+            value, ".2e" if 0 < abs(value) < 10 ** (1 - self.digits) else f".{self.digits}f"
+        )
 
     def _cells(self) -> list[list[str]]:
         body = [
-            [" ".join(name.split()), *(self.figure(row[k].value) if k in row else "" for k in self.columns)]
+            [
+                " ".join(name.split()),
+                *(self.figure(row[k].value) if k in row else "" for k in self.columns),
+            ]
             for name, row in self.rows.items()
         ]
         return [[self.corner, *self.columns.values()], *body]
@@ -104,7 +109,9 @@ def layer_tables(
         theirs = quote({name: row for name, row in quoted.items() if row.keys() & columns.keys()})
         note = f"Means over {extent(results)}; lower is better."
         note += f" Quoted rows are from {quoted_from}" * bool(theirs)
-        tables.append(Table(f"{title}: {part}", columns, {**measured, **(more or {}), **theirs}, note))
+        tables.append(
+            Table(f"{title}: {part}", columns, {**measured, **(more or {}), **theirs}, note)
+        )
     return tables
 
 

@@ -27,12 +27,12 @@ def experiment_config(name: str, scale: str) -> ConfigDict:
         }
     config.eval_examples = 0
     if scale == "small":
-        config.data.update(sets=("mesh_intrinsics/all",), size=64, crop=64, views=21, test_views=11)
+        config.data.update(sets=("mesh_intrinsics/all",), size=64, crop=64, views=14, test_views=7)
         config.model.update(width=0.25, size=64)
         config.optimizer.update(name="adam", learning_rate=1e-2, warmup=0.02, decay=0.7, clip=1.0)
-        config.update(batch_size=8, num_steps=8000, checkpoint_every=1000, keep_checkpoints=1)
-        config.experiment.update(seeds=3, decoder_steps=2500)
-        config.experiment.genmit.update(num_steps=600, rate=0.25)
+        config.update(batch_size=8, num_steps=5000, checkpoint_every=1000, keep_checkpoints=1)
+        config.experiment.update(seeds=3, decoder_steps=1500)
+        config.experiment.genmit.update(num_steps=400, rate=0.25)
         config.experiment.direct.update(batch_size=8, model={"width": 0.5, "size": 64})
         config.experiment.direct.optimizer.update(config.optimizer.to_dict(), learning_rate=5e-4)
     return config

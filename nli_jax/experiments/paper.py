@@ -52,7 +52,8 @@ def _table1(config: ConfigDict, runs: Runs) -> Report:
     if len(seeds) > 1:
         rows = [row for name, row in results.estimates().items() if name in seeds]
         spread["standard deviation between seeds"] = {
-            key: Estimate(float(np.std([row[key].value for row in rows], ddof=1))) for key in rows[0]
+            key: Estimate(float(np.std([row[key].value for row in rows], ddof=1)))
+            for key in rows[0]
         }
     tables = layer_tables("Table 1", results, test.quoted, test.quoted_from, spread)
     return Report(f"Table 1: {test.title}", results, tables, plates)
@@ -86,7 +87,9 @@ def _table4(config: ConfigDict, runs: Runs) -> Report:
         models[f"{name}, then {other}"] = runs.decoder_tuned(name, other)
     results, plates = run_methods(test, _load(models))
     theirs = {**published.ACROSS_CATEGORIES, **published.DECODER_TUNED}
-    tables = _category_tables("Table 4", {name: results.within(name) for name in categories}, theirs)
+    tables = _category_tables(
+        "Table 4", {name: results.within(name) for name in categories}, theirs
+    )
     return Report(f"Table 4: {test.title}", results, tables, plates)
 
 
@@ -109,7 +112,9 @@ def _scene(config: ConfigDict, runs: Runs) -> Report:
     return dataclasses.replace(report, tables=[*report.tables, *each])
 
 
-def _category_tables(title: str, parts: Mapping[str, Results], quoted: published.Rows) -> list[Table]:
+def _category_tables(
+    title: str, parts: Mapping[str, Results], quoted: published.Rows
+) -> list[Table]:
     """For each layer, each method's DSSIM on each part of the test set."""
     rows: dict[str, dict[str, Estimate]] = {}
     for part, results in parts.items():

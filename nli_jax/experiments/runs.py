@@ -51,7 +51,9 @@ class Runs:
     def _on(self, category: str) -> ConfigDict:
         config = copy.deepcopy(self._base)
         if category:
-            config.data.sets = tuple(f"{name.split('/')[0]}/{category}" for name in config.data.sets)
+            config.data.sets = tuple(
+                f"{name.split('/')[0]}/{category}" for name in config.data.sets
+            )
         return config
 
     def _finished(self, name: str, config: ConfigDict) -> Path:

@@ -1,26 +1,39 @@
 """Labelled contact sheets, for people to look at."""
 
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
+from nli_jax.files import atomic
 from nli_jax.imaging.colour import linear_to_srgb
 from nli_jax.imaging.layers import Layers
 from nli_jax.imaging.resampling import resize, resize_object
 
+SHEET_FILE = "sheet.png"
 _PAPER, _INK = (34, 34, 38), (235, 235, 235)
 _GAP, _LABEL_HEIGHT, _LEAST_WIDTH = 6, 26, 128
 
 
+def write_sheet(folder: Path, image: np.ndarray, layers: Layers) -> None:
+    with atomic(folder / SHEET_FILE) as partial:
+        contact_sheet(image, layers).save(partial, compress_level=1)
+
+
 def contact_sheet(image: np.ndarray, layers: Layers) -> Image.Image:
+    return labelled_grid([layer_panels(image, layers)])
+
+
+def layer_panels(image: np.ndarray, layers: Layers) -> dict[str, Image.Image]:
     """The input, its three layers, and the input without its highlights."""
     zoom = np.clip(max(layers.mask.shape), 256, 512) / max(layers.mask.shape)
     shape = tuple(max(1, round(extent * zoom)) for extent in layers.mask.shape)
-    image, albedo, shading, specular = (
-        resize_object(x, layers.mask, shape) for x in (image, *layers[:3])
-    )
-    mask = resize(layers.mask, shape)
+    # Nine pixels for each of a panel's are plenty.
+    step = max(1, min(round(1 / zoom) // 3, *layers.mask.shape))
+    *colours, cover = (x[::step, ::step] for x in (image, *layers))
+    image, albedo, shading, specular = (resize_object(x, cover, shape) for x in colours)
+    mask = resize(cover, shape)
     gain = 1 / max(1, white(image, mask))
     panels = {
         "input": image * gain,
@@ -29,7 +42,7 @@ def contact_sheet(image: np.ndarray, layers: Layers) -> Image.Image:
         "specular": specular * gain,
         "no highlights": (image - specular) * gain,
     }
-    return labelled_grid([{label: panel(x, mask) for label, x in panels.items()}])
+    return {label: panel(x, mask) for label, x in panels.items()}
 
 
 def comparison_sheet(rows: Sequence[tuple[np.ndarray, Layers, Layers]]) -> Image.Image:
@@ -62,9 +75,7 @@ def labelled_grid(rows: Sequence[Mapping[str, Image.Image]]) -> Image.Image:
         pen.text((centre, _LABEL_HEIGHT // 2), label, _INK, font, "mm")
         for number, row in enumerate(rows):
             tile = row[label].convert("RGBA")
-            sheet.paste(
-                tile, (centre - width // 2, _LABEL_HEIGHT + (height + _GAP) * number), tile
-            )
+            sheet.paste(tile, (centre - width // 2, _LABEL_HEIGHT + (height + _GAP) * number), tile)
     return sheet
 
 

@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from nli_jax.errors import InputError
+from nli_jax.imaging.decoding import Source
 from nli_jax.imaging.layers import Layers
-from nli_jax.imaging.reading import Source, describe, read_mask, read_picture
+from nli_jax.imaging.reading import read_input
 from nli_jax.inference.model import DEFAULT, load_model
 
 
@@ -52,28 +53,3 @@ def decompose(
         trained.decompose(*read_input(i, m, linear)) for i, m in zip(images, masks, strict=True)
     ]
     return Layers(*map(np.stack, zip(*results, strict=True))) if batched else results
-
-
-def read_input(
-    image: Source, mask: Source | None, linear: bool | None
-) -> tuple[np.ndarray, np.ndarray]:
-    """A linear image, [H, W, 3], and a mask that fits it and is not empty, [H, W]."""
-    pixels, cover = read_picture(image, linear)
-    if mask is not None:
-        cover = read_mask(mask)
-        if cover.shape != pixels.shape[:2]:
-            wrong, right = ("{1}x{0}".format(*x.shape) for x in (cover, pixels))
-            raise InputError(
-                f"{describe(mask, 'mask')} is {wrong}, but {describe(image)} is {right}: "
-                "a mask must be the image's size"
-            )
-    if cover is None:
-        return pixels, np.ones(pixels.shape[:2], np.float32)
-    if not cover.any():
-        cause = (
-            f"{describe(image)} is wholly transparent"
-            if mask is None
-            else f"{describe(mask, 'mask')} is all black"
-        )
-        raise InputError(f"the mask is empty: {cause}")
-    return pixels, cover

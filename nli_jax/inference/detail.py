@@ -5,83 +5,143 @@ fitted as an affine function of the log diffuse colour (He et al.'s guided filte
 fine for the network goes to the layer that took the coarser detail there.
 """
 
-import numpy as np
-from scipy import ndimage
+from typing import NamedTuple
 
-from nli_jax.imaging.layers import Layers
-from nli_jax.imaging.resampling import resize
-from nli_jax.inference.framing import View
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from nli_jax.imaging.layers import Array, Layers
+from nli_jax.metrics import weighted_mean
 
 WHITE_ALBEDO = 0.9
 """Nothing in one image fixes the albedo's scale. The brightest paint is given this."""
 
-_WINDOW = 1.5
+_TAPS = np.exp(-0.5 * (np.arange(-3, 4, dtype=np.float32) / 1.5) ** 2)
 _RIDGE = 2e-3
 _BLACK = 0.01
-_BAND_PIXELS = 1 << 18
+_TILE = 128, 256  # Every size of image is worked in these, and so compiles nothing new.
 
 
-def full_size_layers(image: np.ndarray, mask: np.ndarray, view: View, small: Layers) -> Layers:
-    """Outside the mask, albedo is the image, shading 1 and specular 0."""
-    level = max(float(view.image[view.mask > 0].mean()), 1e-20)
-    rule = view.spread(_fit_rule(view, small, level))
-    albedo, shading, specular = image.copy(), np.ones_like(image), np.zeros_like(image)
+class Rule(NamedTuple):
+    """How to divide the part of an image that is in `box`.
 
-    parts = [x[view.box] for x in (image, mask, albedo, shading, specular)]
-    height, width = parts[1].shape
-    step = max(1, _BAND_PIXELS // width)
-    for top in range(0, height, step):
-        rows = slice(top, min(height, top + step))
-        pixels, cover, *layers = (x[rows] for x in parts)
-        found = _apply_rule(resize(rule, (height, width), rows), pixels, cover[..., None], level)
-        for layer, values in zip(layers, found, strict=True):
-            layer[...] = values
-    return Layers(albedo, shading, specular, mask)
+    Attributes:
+        table: [9, S, S], of which `window` covers the box: the specular's share of each channel,
+            and log shading's slopes and offsets.
+        level: the object's mean brightness.
+        gain: multiplies the shading, so that the brightest paint is WHITE_ALBEDO.
+    """
+
+    table: Array
+    window: tuple[slice, slice]
+    box: tuple[slice, slice]
+    level: float
+    gain: float
 
 
-def _fit_rule(view: View, small: Layers, level: float) -> np.ndarray:
-    """[h, w, 9]: the specular's share of each channel, and log shading's slopes and offsets."""
-    inside = view.mask > 0
-    share = np.clip(small.specular / np.maximum(view.image, 1e-6 * level), 0, 1)
-    diffuse = view.image * (1 - share)
-    shading = np.maximum(
-        small.shading, max(1e-3 * float(small.shading[inside].mean()), 1e-6 * level)
+def fit_rule(image: jax.Array, small: Layers) -> tuple[jax.Array, jax.Array, jax.Array]:
+    """From a network's input and answer: a `Rule`'s table and level, and each pixel's albedo."""
+    inside = small.mask[..., None]
+    level = jnp.maximum(weighted_mean(image, inside), 1e-20)
+    floor = jnp.maximum(1e-3 * weighted_mean(small.shading, inside) / level, 1e-6)
+    image, shading, specular = (
+        jnp.moveaxis(x, -1, 0) / level for x in (image, small.shading, small.specular)
     )
-    brightest = np.percentile((diffuse / shading).max(axis=-1)[inside], 99)
-    shading = shading * (max(float(brightest), 1e-6) / WHITE_ALBEDO)
-    guide, target = np.log(diffuse / level + _BLACK), np.log(shading)
-
-    def blur(x: np.ndarray) -> np.ndarray:
-        return ndimage.gaussian_filter(x, _WINDOW, truncate=2, axes=(0, 1))
+    share = jnp.clip(specular / jnp.maximum(image, 1e-6), 0, 1)
+    diffuse, shading = image * (1 - share), jnp.maximum(shading, floor)
+    guide, target = jnp.log(diffuse + _BLACK), jnp.log(shading)
 
     # Each pixel's least squares, from the local moments of the guide and of the grey target.
-    weight = view.mask[..., None]
-    both = np.concatenate([guide, target.mean(axis=-1, keepdims=True)], axis=-1)
-    first, second = np.triu_indices(4)
-    moments = blur(np.concatenate([both, both[..., first] * both[..., second]], axis=-1) * weight)
-    moments /= np.maximum(blur(weight), 1e-6)
-    spread = moments[..., 4:] - moments[..., first] * moments[..., second]
-    rr, rg, rb, rt, gg, gb, gt, bb, bt, _ = np.moveaxis(spread, -1, 0).astype(np.float64)
-    rr, gg, bb = rr + _RIDGE, gg + _RIDGE, bb + _RIDGE
-    rows = np.array([[rr, rg, rb], [rg, gg, gb], [rb, gb, bb]])
-    cofactors = np.cross(np.roll(rows, -1, axis=0), np.roll(rows, -2, axis=0), axis=1)
-    slope = (cofactors * [rt, gt, bt]).sum(axis=1) / (rows[0] * cofactors[0]).sum(axis=0)
-    slope = np.moveaxis(slope, 0, -1).astype(np.float32)
+    both = [*guide, target.mean(axis=0)]
+    pairs = [(i, j) for i in range(3) for j in range(i, 4)]
+    terms = jnp.stack([*both, *(both[i] * both[j] for i, j in pairs), jnp.ones_like(small.mask)])
+    sums = _blur(jax.lax.optimization_barrier(terms * small.mask))
+    means = sums[:-1] / jnp.maximum(sums[-1], 1e-6)
+    spread = {
+        (i, j): means[4 + n] - means[i] * means[j] + _RIDGE * (i == j)
+        for n, (i, j) in enumerate(pairs)
+    }
+    # Gaussian elimination, which float32 survives where cofactors do not.
+    for k in range(2):
+        for i, j in (pair for pair in pairs if pair[0] > k):
+            spread[i, j] -= spread[k, i] * spread[k, j] / spread[k, k]
+    slopes: dict[int, jax.Array] = {}
+    for i in (2, 1, 0):
+        slopes[i] = (spread[i, 3] - sum(spread[i, j] * x for j, x in slopes.items())) / spread[i, i]
+    slope = jax.lax.optimization_barrier(jnp.stack([slopes[i] for i in range(3)]))
     # The offsets take up the rest, so at the network's own size the rule gives its shading exactly.
-    offset = target - (slope * guide).sum(axis=-1, keepdims=True)
-    return np.concatenate([share, slope, offset], axis=-1)
+    offset = target - (slope * guide).sum(axis=0)
+    return jnp.concatenate([share, slope, offset]), level, (diffuse / shading).max(axis=0)
 
 
-def _apply_rule(
-    rule: np.ndarray, image: np.ndarray, cover: np.ndarray, level: float
-) -> tuple[np.ndarray, ...]:
-    share, slope, offset = np.split(rule, 3, axis=-1)
-    specular = image * np.minimum(share * cover, 1)
-    diffuse = image - specular
-    detail = np.einsum("hwc,hwc->hw", slope, np.log(diffuse / level + _BLACK))[..., None]
-    shading = np.exp(np.clip((detail + offset) * cover, -80, 80))
-    albedo = diffuse / shading
+def _blur(planes: jax.Array) -> jax.Array:
+    for axis in (1, 2):
+        size = planes.shape[axis]
+        padded = jnp.pad(planes, [(3, 3) if a == axis else (0, 0) for a in range(3)])
+        parts = (
+            tap * jax.lax.slice_in_dim(padded, i, i + size, axis=axis)
+            for i, tap in enumerate(_TAPS)
+        )
+        planes = jax.lax.optimization_barrier(sum(parts))
+    return planes
+
+
+def apply_rule(rule: Rule, image: np.ndarray, mask: np.ndarray) -> Layers:
+    """Outside the mask, albedo is the image, shading 1 and specular 0."""
+    layers = np.empty((3, *image.shape), np.float32)
+    if image[rule.box].shape != image.shape:
+        layers[0], layers[1], layers[2] = image, 1, 0
+    pixels, cover, out = image[rule.box], mask[rule.box], layers[:, *rule.box]
+    table = jax.device_put(rule.table)
+    rows, columns = map(_sample_points, rule.window, cover.shape, _TILE)
+
+    def start(top: int, left: int) -> tuple[tuple[slice, slice], tuple[jax.Array, ...]]:
+        tile = np.s_[top : top + _TILE[0], left : left + _TILE[1]]
+        padded = (_padded(x[tile]) for x in (pixels, cover))
+        points = rows[tile[0]], columns[tile[1]]
+        return tile, _divide(table, *points, *padded, rule.level, rule.gain)
+
+    for top in range(0, len(cover), _TILE[0]):
+        # The whole row is started first, so that the device works while the host copies.
+        for tile, found in [start(top, left) for left in range(0, cover.shape[1], _TILE[1])]:
+            height, width = cover[tile].shape
+            for layer, values in zip(out, found, strict=True):
+                layer[tile] = np.asarray(values)[:height, :width]
+    return Layers(*layers, mask)
+
+
+def _sample_points(window: slice, size: int, tile: int) -> np.ndarray:
+    """Where in the table each of `size` pixels lies, padded to whole tiles."""
+    count = window.stop - window.start
+    points = (np.arange(size + -size % tile) + 0.5) * (count / size) - 0.5
+    return (window.start + points.clip(0, count - 1)).astype(np.float32)
+
+
+def _padded(x: np.ndarray) -> np.ndarray:
+    tile = np.zeros((*_TILE, *x.shape[2:]), np.float32)
+    tile[: len(x), : x.shape[1]] = x
+    return tile
+
+
+@jax.jit
+def _divide(
+    table: Array, rows: Array, columns: Array, image: Array, cover: Array, level: Array, gain: Array
+) -> tuple[jax.Array, ...]:
+    for axis, points in ((1, rows), (2, columns)):
+        before = points.astype(int)
+        a, b = (table.take(before + i, axis, mode="clip") for i in (0, 1))
+        way = (points - before).reshape(-1, *[1] * (2 - axis))
+        table = jax.lax.optimization_barrier(a + jnp.where(way > 0, (b - a) * way, 0))
+    share, slope, offset = jnp.split(table, 3)
+    image = jax.lax.optimization_barrier(jnp.moveaxis(image, -1, 0))
+    specular = image * jnp.minimum(share * cover, 1)
+    diffuse = jnp.maximum(image - specular, 0)
+    detail = sum(s * jnp.log(d / level + _BLACK) for s, d in zip(slope, diffuse, strict=True))
+    shading = jnp.exp(jnp.clip((detail + offset + jnp.log(level * gain)) * cover, -80, 80))
     # What would take the albedo past 1 is light; the same factor for all channels keeps the hue.
-    peak = np.maximum(np.maximum(albedo[..., :1], albedo[..., 1:2]), albedo[..., 2:])
-    excess = np.where(cover > 0, np.maximum(peak, 1), 1)
-    return albedo / excess, shading * excess, specular
+    red, green, blue = albedo = diffuse / shading
+    excess = jnp.where(cover > 0, jnp.maximum(jnp.maximum(red, green), jnp.maximum(blue, 1)), 1)
+    albedo = jnp.where(cover > 0, jnp.minimum(albedo / excess, 1), image)
+    planes = jax.lax.optimization_barrier((albedo, shading * excess, specular))
+    return tuple(jnp.moveaxis(x, 0, -1) for x in planes)

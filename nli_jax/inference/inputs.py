@@ -2,15 +2,33 @@
 
 import collections
 import itertools
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from tqdm import tqdm
+
 from nli_jax.errors import InputError
-from nli_jax.imaging.reading import IMAGE_SUFFIXES
+from nli_jax.imaging.decoding import IMAGE_SUFFIXES
 from nli_jax.text import fold
 
-VIDEO_SUFFIXES = (".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".mpg", ".mpeg", ".mts", ".m2ts")
+VIDEO_SUFFIXES = (
+    ".mp4",
+    ".m4v",
+    ".mov",
+    ".mkv",
+    ".webm",
+    ".avi",
+    ".mpg",
+    ".mpeg",
+    ".mts",
+    ".m2ts",
+    ".wmv",
+    ".flv",
+    ".ogv",
+    ".3gp",
+    ".mxf",
+)
 _MASK_NAMES = ("{stem}", "{stem}_mask", "{stem}-mask", "{stem}.mask", "mask_{stem}")
 
 
@@ -43,7 +61,9 @@ def list_inputs(paths: Sequence[Path], mask: Path | None, videos: bool = True) -
     """
     files = []
     for path in paths:
-        found = _files_in(path, IMAGE_SUFFIXES + VIDEO_SUFFIXES * videos) if path.is_dir() else [path]
+        found = (
+            _files_in(path, IMAGE_SUFFIXES + VIDEO_SUFFIXES * videos) if path.is_dir() else [path]
+        )
         if not found:
             raise InputError(f"{path} holds no images")
         files += found
@@ -55,6 +75,26 @@ def list_inputs(paths: Sequence[Path], mask: Path | None, videos: bool = True) -
     files = [path for path in files if path in named or path.resolve() not in used]
     names = _unique_names(files)
     return [Input(path, names[path], masks[path]) for path in files]
+
+
+def paths_of(inputs: Iterable[Input]) -> list[Path]:
+    """Every file that may be read."""
+    return [path for each in inputs for path in (each.path, *(each.masks or ()))]
+
+
+def each_input(
+    work: Callable[[Input], Path], inputs: Sequence[Input]
+) -> Iterator[Path | InputError]:
+    """Goes on past an input that cannot be used."""
+    for each in tqdm(inputs, unit="file", disable=None if len(inputs) > 1 else True):
+        try:
+            yield work(each)
+        except InputError as error:
+            yield error
+        except PermissionError as error:
+            if error.filename not in map(str, paths_of([each])):
+                raise
+            yield InputError(f"{error.filename} cannot be read: permission denied")
 
 
 def _files_in(folder: Path, suffixes: Sequence[str]) -> list[Path]:

@@ -11,29 +11,38 @@ import jax
 import numpy as np
 
 from nli_jax.errors import InputError
-from nli_jax.files import refuse_to_overwrite
 from nli_jax.imaging.exposure import exposure_gain
 from nli_jax.imaging.layers import Layers
 from nli_jax.imaging.resampling import resize
 from nli_jax.inference.checkpoint import find_checkpoint, read_checkpoint
-from nli_jax.inference.detail import full_size_layers
+from nli_jax.inference.detail import WHITE_ALBEDO, Rule, apply_rule, fit_rule
 from nli_jax.inference.framing import View, frame
-from nli_jax.inference.weights import read_weights, write_weights
-from nli_jax.models import SIZE_STEP, build_model
+from nli_jax.inference.weights import read_weights
+from nli_jax.models import build_model
+from nli_jax.sizes import SIZE_STEP, SIZES
 
 DEFAULT = "default"
 DEFAULT_WEIGHTS = Path(__file__).parent.parent / "weights" / "default.safetensors"
-MAX_SIZE = 2048
 
 
-@functools.partial(jax.jit, static_argnums=0)
-def _apply(network: nn.Module, variables: Any, image: jax.Array, mask: jax.Array) -> Layers:
+def look(network: nn.Module, variables: Any, image: jax.Array, mask: jax.Array) -> Layers:
+    """The network's answer for images, [B, H, W, 3], which it sees at the exposure of training."""
     gain = exposure_gain(image, mask)
     image = image * gain
     # As in training, a background is clipped at white.
     image = jax.numpy.where(mask[..., None] > 0, image, image.clip(max=1))
-    found: Any = network.apply(variables, image[None], mask[None])
-    return Layers(found.albedo[0], found.shading[0] / gain, found.specular[0] / gain, mask)
+    found: Any = network.apply(variables, image, mask)
+    return Layers(found.albedo, found.shading / gain, found.specular / gain, mask)
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def _look(network: nn.Module, variables: Any, image: jax.Array, mask: jax.Array) -> Layers:
+    return Layers(*(x[0] for x in look(network, variables, image[None], mask[None])))
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def _look_and_fit(network: nn.Module, variables: Any, image: jax.Array, mask: jax.Array) -> Any:
+    return fit_rule(image, jax.lax.optimization_barrier(_look(network, variables, image, mask)))
 
 
 class Model:
@@ -42,36 +51,28 @@ class Model:
     def __init__(self, settings: Mapping[str, Any], variables: Mapping[str, Any]) -> None:
         self.settings = settings
         self.variables = jax.device_put(variables)
-        self._network = build_model(settings)
+        self.network = build_model(settings)
 
     def decompose(self, image: np.ndarray, mask: np.ndarray) -> Layers:
         """Layers that give the image back, with all of its detail, and with albedo in 0..1."""
-        view = frame(image, mask, self.settings["size"])
-        return full_size_layers(image, mask, view, self._look(view))
+        return apply_rule(self.rule(frame(image, mask, self.settings["size"])), image, mask)
+
+    def rule(self, view: View) -> Rule:
+        table, level, albedo = _look_and_fit(self.network, self.variables, view.image, view.mask)
+        brightest = max(float(np.percentile(np.asarray(albedo)[view.mask > 0], 99)), 1e-6)
+        return Rule(
+            view.spread(table), view.window, view.box, float(level), brightest / WHITE_ALBEDO
+        )
 
     def predict(self, image: np.ndarray, mask: np.ndarray, crop: bool = True) -> Layers:
         """The network's own outputs, only resized. They need not add up to the image."""
         view = frame(image, mask, self.settings["size"], crop)
-        albedo, shading, specular = np.zeros((3, *image.shape), np.float32)
-        for layer, small in zip((albedo, shading, specular), self._look(view), strict=False):
-            layer[view.box] = resize(view.spread(small), layer[view.box].shape[:2])
-        return Layers(albedo, shading, specular, mask)
-
-    def _look(self, view: View) -> Layers:
-        """The network's answer for a view; padded to one shape, so that it compiles once."""
-        height, width = view.mask.shape
-        padding = [
-            ((spare := self.settings["size"] - extent) // 2, (spare + 1) // 2)
-            for extent in (height, width)
-        ]
-        found = _apply(
-            self._network,
-            self.variables,
-            np.pad(view.image, [*padding, (0, 0)]),
-            np.pad(view.mask, padding),
-        )
-        (top, _), (left, _) = padding
-        return Layers(*(np.asarray(x)[top : top + height, left : left + width] for x in found))
+        found = _look(self.network, self.variables, view.image, view.mask)
+        layers = np.zeros((3, *image.shape), np.float32)
+        for layer, small in zip(layers, jax.device_get(found), strict=False):
+            small = np.moveaxis(view.spread(np.moveaxis(small, -1, 0)), 0, -1)
+            layer[view.box] = resize(small[view.window], layer[view.box].shape[:2])
+        return Layers(*layers, mask)
 
 
 def load_model(model: str | os.PathLike[str] = DEFAULT) -> Model:
@@ -83,15 +84,6 @@ def load_model(model: str | os.PathLike[str] = DEFAULT) -> Model:
         )
     path = find_checkpoint(path) if path.is_dir() else path
     return _load(path.absolute(), path.stat().st_mtime_ns)
-
-
-def export_model(model: str, output: Path) -> None:
-    """Writes a model as a weights file."""
-    if output.suffix != ".safetensors":
-        raise InputError(f"{output} must end in .safetensors")
-    refuse_to_overwrite([DEFAULT_WEIGHTS if model == DEFAULT else Path(model)], [output])
-    trained = load_model(model)
-    write_weights(output, trained.settings, trained.variables)
 
 
 @functools.lru_cache(maxsize=4)
@@ -111,6 +103,6 @@ def _fits(settings: Mapping[str, Any], variables: Mapping[str, Any]) -> bool:
         same = jax.tree.map(
             lambda a, b: a.shape == b.shape and np.isfinite(b).all(), wanted, variables
         )
-        return jax.tree.all(same) and settings["size"] in range(SIZE_STEP, MAX_SIZE + 1, SIZE_STEP)
+        return jax.tree.all(same) and settings["size"] in SIZES
     except (KeyError, TypeError, ValueError):
         return False

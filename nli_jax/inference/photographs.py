@@ -1,99 +1,55 @@
-"""Decomposes image files into folders of layers."""
+"""Decomposes image and video files into folders of layers."""
 
-import collections
-import itertools
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from tqdm import tqdm
-
 from nli_jax.errors import InputError
-from nli_jax.files import atomic, refuse_to_overwrite
+from nli_jax.files import refuse_to_overwrite
 from nli_jax.imaging.layers import LAYER_NAMES
-from nli_jax.imaging.sheet import contact_sheet
-from nli_jax.imaging.writing import SCALES_FILE, write_images
-from nli_jax.inference.decompose import read_input
-from nli_jax.inference.model import load_model
-from nli_jax.text import fold
+from nli_jax.imaging.reading import read_input
+from nli_jax.imaging.sheet import SHEET_FILE, write_sheet
+from nli_jax.imaging.writing import SCALES_FILE, write_images, write_multilayer
+from nli_jax.inference.inputs import Input, each_input, is_video, list_inputs, paths_of
+from nli_jax.inference.model import Model, load_model
 
-IMAGE_SUFFIXES = (
-    ".jpg",
-    ".jpeg",
-    ".png",
-    ".tif",
-    ".tiff",
-    ".webp",
-    ".bmp",
-    ".exr",
-    ".hdr",
-    ".heic",
-)
-SHEET_FILE = "sheet.png"
+MULTILAYER_FILE = "layers.exr"
 
 
 def decompose_files(
-    inputs: Sequence[Path],
+    paths: Sequence[Path],
     output: Path,
     mask: Path | None,
     model: str,
     file_format: str,
     linear: bool | None,
-) -> Iterator[InputError]:
-    """Writes each image's layers and sheet, and yields an error for each that it cannot read."""
-    trained = load_model(model)
-    images = _list_images(inputs, mask)
-    folders = [output / name for name in _folder_names(images)]
-    names = [f"{layer}.{file_format}" for layer in LAYER_NAMES]
-    refuse_to_overwrite(
-        [*images, *filter(None, [mask])],
-        (folder / name for folder in folders for name in (*names, SHEET_FILE, SCALES_FILE)),
-    )
-    jobs = list(zip(images, folders, strict=True))
-    for path, folder in tqdm(jobs, unit="image", disable=None if len(jobs) > 1 else True):
-        try:
-            image, cover = read_input(path, mask, linear)
-        except InputError as error:
-            yield error
-            continue
-        layers = trained.decompose(image, cover)
-        write_images(folder, dict(zip(names, layers, strict=False)), layers.mask)
-        with atomic(folder / SHEET_FILE) as partial:
-            contact_sheet(image, layers).save(partial, compress_level=1)
-        tqdm.write(str(folder))
+) -> Iterator[Path | InputError]:
+    """Yields each input's folder as it is written, or the reason why it could not be."""
+    trained, inputs = load_model(model), list_inputs(paths, mask)
+
+    def files(each: Input) -> list[Path]:
+        suffix = "mp4" if is_video(each.path) else file_format
+        names = [f"{layer}.{suffix}" for layer in LAYER_NAMES] + [SHEET_FILE, SCALES_FILE]
+        return [output / each.name / name for name in names + [MULTILAYER_FILE] * (suffix == "exr")]
+
+    def decompose(each: Input) -> Path:
+        if is_video(each.path):
+            from nli_jax.inference.clips import decompose_video  # FFmpeg is slow to load.
+
+            decompose_video(trained, each.path, each.mask(), linear, output / each.name)
+        else:
+            _decompose_photograph(trained, each, linear, output / each.name, file_format)
+        return output / each.name
+
+    refuse_to_overwrite(paths_of(inputs), (path for each in inputs for path in files(each)))
+    return each_input(decompose, inputs)
 
 
-def _list_images(inputs: Sequence[Path], mask: Path | None) -> list[Path]:
-    """Files as they are given, and the images directly inside folders; each once."""
-    images = []
-    for path in inputs:
-        if not path.is_dir():
-            images.append(path)
-            continue
-        found = [
-            file
-            for file in sorted(path.iterdir())
-            if file.suffix.lower() in IMAGE_SUFFIXES
-            and not file.name.startswith(".")
-            and file.is_file()
-        ]
-        if not found:
-            raise InputError(f"{path} holds no images")
-        images += [file for file in found if not mask or file.resolve() != mask.resolve()]
-    return list({path.absolute(): path for path in images}.values())
-
-
-def _folder_names(images: Sequence[Path]) -> list[str]:
-    """Each image's stem; with its extension, and then a number, where that is not enough."""
-    # Folded, since on macOS and Windows one folder would serve such namesakes.
-    stems = collections.Counter(fold(path.stem) for path in images)
-    taken = {"", ".", "..", *stems}
-    names = []
-    for path in images:
-        name = path.stem
-        if stems[fold(name)] > 1 or not name.strip("."):
-            base = f"{path.stem}_{path.suffix[1:]}"
-            options = itertools.chain([base], (f"{base}_{n}" for n in itertools.count(2)))
-            name = next(option for option in options if fold(option) not in taken)
-            taken.add(fold(name))
-        names.append(name)
-    return names
+def _decompose_photograph(
+    model: Model, photograph: Input, linear: bool | None, folder: Path, file_format: str
+) -> None:
+    image, mask = read_input(photograph.path, photograph.mask(), linear)
+    layers = model.decompose(image, mask)
+    write_images(folder, {f"{x}.{file_format}": getattr(layers, x) for x in LAYER_NAMES}, mask)
+    if file_format == "exr":
+        write_multilayer(folder / MULTILAYER_FILE, image, layers)
+    write_sheet(folder, image, layers)

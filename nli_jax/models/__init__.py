@@ -10,10 +10,7 @@ from nli_jax.models.compact import Compact
 from nli_jax.models.direct_intrinsics import DirectIntrinsics
 from nli_jax.models.mirror_link import MirrorLink
 
-__all__ = ["SIZE_STEP", "Compact", "DirectIntrinsics", "MirrorLink", "build_model"]
-
-SIZE_STEP = 32
-"""Heights and widths must be multiples of this."""
+__all__ = ["Compact", "DirectIntrinsics", "MirrorLink", "build_model"]
 
 
 def build_model(

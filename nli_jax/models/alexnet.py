@@ -6,7 +6,7 @@ import jax.numpy as jnp
 
 
 def pool(x: jax.Array) -> jax.Array:
-    return nn.max_pool(x, (3, 3), (2, 2), "SAME")
+    return nn.max_pool(x, window_shape=(3, 3), strides=(2, 2), padding="SAME")
 
 
 def _normalise(x: jax.Array) -> jax.Array:

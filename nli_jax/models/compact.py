@@ -10,7 +10,7 @@ import jax
 import jax.numpy as jnp
 
 from nli_jax.imaging.layers import Layers
-from nli_jax.models.convolution import conv3x3
+from nli_jax.models.convolution import Conv
 
 CHANNELS = (32, 64, 96, 128, 160)
 """At 1/2, 1/4, ... 1/32 of the image's size."""
@@ -19,8 +19,8 @@ _BLACK = 0.004
 """Added before a logarithm, as a share of the image's mean."""
 
 
-def _conv(channels: int, stride: int = 1, gain: float = 1.0) -> nn.Conv:
-    return conv3x3(channels, stride, kernel_init=_normal(gain))
+def _conv(channels: int, stride: int = 1, gain: float = 1.0) -> Conv:
+    return Conv(channels, stride, _normal(gain))
 
 
 def _normal(gain: float) -> nn.initializers.Initializer:

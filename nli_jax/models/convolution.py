@@ -1,68 +1,85 @@
-"""A convolution layer whose kernel gradient is quick on a CPU. Other back ends keep XLA's own."""
+"""The 3x3 convolution layer. A CPU gets exact rewrites of it; other back ends get XLA's own."""
 
+import contextlib
+import contextvars
 import functools
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
-_plain = functools.partial(
-    jax.lax.conv_general_dilated,
-    window_strides=(1, 1),
-    padding="SAME",
-    dimension_numbers=("NHWC", "HWIO", "NHWC"),
-)
+from nli_jax.models import cpu_convolution as cpu
+
+_rewriting = contextvars.ContextVar("rewriting", default=True)
 
 
-def conv3x3(channels: int, stride: int = 1, **options: Any) -> nn.Conv:
-    """One pixel of zeros on every side, as in Torch; at stride 2, SAME would pad only after."""
-    if stride == 1:
-        options["conv_general_dilated"] = lambda x, kernel, *_, **__: _convolve(x, kernel)
-    return nn.Conv(channels, (3, 3), stride, padding=1, **options)
+class Conv(nn.Module):
+    """One pixel of zeros on every side, as in Torch. It computes in its input's type."""
+
+    channels: int
+    stride: int = 1
+    kernel_init: nn.initializers.Initializer = nn.initializers.lecun_normal()
+
+    @nn.compact
+    def __call__(self, x: jax.Array | None, coarse: jax.Array | None = None) -> jax.Array:
+        """`coarse` is half as large as `x`. It is upsampled, and its channels come first."""
+        given = [each for each in (coarse, x) if each is not None]
+        shape = 3, 3, sum(each.shape[-1] for each in given), self.channels
+        kernel = self.param("kernel", self.kernel_init, shape).astype(given[0].dtype)
+        bias = self.param("bias", nn.initializers.zeros, self.channels).astype(kernel.dtype)
+        return (_convolve if _rewriting.get() else _plain)(self.stride, x, coarse, kernel) + bias
 
 
-@jax.custom_vjp
-def _convolve(x: jax.Array, kernel: jax.Array) -> jax.Array:
-    return _plain(x, kernel)
+@contextlib.contextmanager
+def plain_convolutions() -> Iterator[None]:
+    """What is traced inside has no rewrites, and no choice of back end."""
+    token = _rewriting.set(False)
+    try:
+        yield
+    finally:
+        _rewriting.reset(token)
 
 
-def _backward(
-    inputs: tuple[jax.Array, jax.Array], cotangent: jax.Array
-) -> tuple[jax.Array, jax.Array]:
-    x, kernel = inputs
-    to_input, to_kernel = jax.vjp(_plain, x, kernel)[1](cotangent)
-    if x.shape[1] * x.shape[2] >= 16 * 16:  # Below that, an image makes too small a product.
-        to_kernel = jax.lax.platform_dependent(
-            x,
-            cotangent,
-            cpu=_kernel_gradient,
-            default=lambda x, cotangent: jax.vjp(_plain, x, kernel)[1](cotangent)[1],
-        )
-    return to_input, to_kernel
+def upsample(x: jax.Array) -> jax.Array:
+    """Bilinear x2 with aligned corners: [B, H, W, C] -> [B, 2H, 2W, C]."""
+    for axis in (1, 2):
+        size = x.shape[axis]
+        # Output 2i lies i / (2n - 1) before input i; the odd outputs mirror that.
+        back = (jnp.arange(size) / (2 * size - 1)).reshape(size, *[1] * (3 - axis)).astype(x.dtype)
+        even = x + (jnp.roll(x, 1, axis) - x) * back
+        odd = x + (jnp.roll(x, -1, axis) - x) * back[::-1]
+        x = jax.lax.collapse(jnp.stack([even, odd], axis + 1), axis, axis + 2)
+    return x
 
 
-_convolve.defvjp(lambda x, kernel: (_plain(x, kernel), (x, kernel)), _backward)
+def _plain(stride: int, x: Any, coarse: Any, kernel: jax.Array) -> jax.Array:
+    if coarse is not None:
+        x = upsample(coarse) if x is None else jnp.concatenate([upsample(coarse), x], axis=-1)
+    return cpu.correlate(x, kernel, (stride, stride), (1, 1))
 
 
-def _kernel_gradient(x: jax.Array, cotangent: jax.Array) -> jax.Array:
-    """Three shifts of the input across, times three of the cotangent down, give all nine taps.
+def _rewritten(stride: int, x: Any, coarse: Any, kernel: jax.Array) -> jax.Array:
+    if coarse is None:
+        return cpu.convolve(stride, x, kernel)
+    first, rest = jnp.split(kernel, [coarse.shape[-1]], axis=2)
+    y = cpu.convolve_upsampled(coarse, first)
+    return y if x is None else y + cpu.convolve(stride, x, rest)
 
-    That is one matrix product an image, small enough to stay in the cache.
-    """
-    _, height, width, inputs = x.shape
-    outputs = cotangent.shape[-1]
 
-    def add_image(total: jax.Array, pair: tuple[jax.Array, jax.Array]) -> tuple[jax.Array, None]:
-        wide, tall = (
-            jnp.pad(pair[0], ((0, 0), (1, 1), (0, 0))),
-            jnp.pad(pair[1], ((1, 1), (0, 0), (0, 0))),
-        )
-        across = jnp.concatenate([wide[:, j : j + width] for j in range(3)], axis=-1)
-        down = jnp.concatenate([tall[2 - i : 2 - i + height] for i in range(3)], axis=-1)
-        return total + jnp.einsum("hwc,hwd->cd", across, down), None
+@functools.partial(jax.custom_vjp, nondiff_argnums=(0,))
+def _convolve(stride: int, *inputs: Any) -> jax.Array:
+    ours, theirs = (functools.partial(form, stride) for form in (_rewritten, _plain))
+    return jax.lax.platform_dependent(*inputs, cpu=ours, default=theirs)
 
-    total, _ = jax.lax.scan(
-        add_image, jnp.zeros((3 * inputs, 3 * outputs), x.dtype), (x, cotangent)
-    )
-    return total.reshape(3, inputs, 3, outputs).transpose(2, 0, 1, 3)
+
+def _backward(stride: int, inputs: Any, cotangent: jax.Array) -> Any:
+    def through(form: Callable[..., jax.Array]) -> Callable[[], Any]:
+        return lambda: jax.vjp(functools.partial(form, stride), *inputs)[1](cotangent)
+
+    return jax.lax.platform_dependent(cpu=through(_rewritten), default=through(_plain))
+
+
+# Differentiating the choice itself would keep both forms' intermediate values.
+_convolve.defvjp(lambda stride, *inputs: (_convolve(stride, *inputs), inputs), _backward)

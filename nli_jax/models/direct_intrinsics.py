@@ -1,13 +1,12 @@
 """Direct Intrinsics (Narihira, Maire and Yu, 2015). Trained on our data, it is the paper's DI*.
 
-A coarse AlexNet and a finer stream meet at a quarter of the image's size. There is no specular head.
+A coarse AlexNet and a finer stream meet at a quarter of the image's size. It has no specular head.
 """
 
 import einops
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
-import numpy as np
 
 from nli_jax.imaging.layers import Array, Layers
 from nli_jax.models.alexnet import AlexNet, pool
@@ -65,16 +64,18 @@ class DirectIntrinsics(nn.Module):
 def _enlarge(x: jax.Array) -> jax.Array:
     """Caffe's bilinear transposed convolution, of size 16, stride 8 and padding 4."""
 
-    def weights(size: int) -> np.ndarray:
-        position = (np.arange(8 * size, dtype=np.float32)[:, None] + 0.5) / 8 - 0.5
-        return np.maximum(1 - np.abs(position - np.arange(size, dtype=np.float32)), 0)
+    def weights(size: int) -> jax.Array:
+        position = (jnp.arange(8 * size)[:, None] + 0.5) / 8 - 0.5
+        return jnp.maximum(1 - jnp.abs(position - jnp.arange(size)), 0).astype(x.dtype)
 
     return jnp.einsum("Hh,Ww,bhwc->bHWc", weights(x.shape[1]), weights(x.shape[2]), x)
 
 
 def _overlap(tiles: jax.Array) -> jax.Array:
     """Adds up 8x8 tiles four pixels apart: a transposed convolution with a padding of 2."""
-    quarters = einops.rearrange(tiles, "b h w (y i x j c) -> y x b (h i) (w j) c", y=2, x=2, i=4, j=4)
+    quarters = einops.rearrange(
+        tiles, "b h w (y i x j c) -> y x b (h i) (w j) c", y=2, x=2, i=4, j=4
+    )
     shifts = ((0, 4), (4, 0))
     total = sum(
         jnp.pad(quarters[y, x], ((0, 0), shifts[y], shifts[x], (0, 0)))

@@ -10,11 +10,10 @@ from typing import Any
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
-import numpy as np
 
 from nli_jax.errors import InputError
 from nli_jax.imaging.layers import LAYER_NAMES, Layers
-from nli_jax.models.convolution import conv3x3
+from nli_jax.models.convolution import Conv
 
 ENCODER_CHANNELS = (16, 32, 64, 128, 256, 256)
 MIDDLE_CHANNELS = (256, 256, 256, 256)
@@ -41,17 +40,18 @@ class Block(nn.Module):
     offset: float = 0.0
 
     @nn.compact
-    def __call__(self, x: jax.Array) -> jax.Array:
-        x = conv3x3(self.channels, self.stride, name="conv")(x)
-        x = nn.BatchNorm(
+    def __call__(self, x: jax.Array | None, coarse: jax.Array | None = None) -> jax.Array:
+        y = Conv(self.channels, self.stride, name="conv")(x, coarse)
+        y = nn.BatchNorm(
+            dtype=y.dtype,  # The statistics are float32 whatever this is.
             use_running_average=not self.train,
             momentum=0.9,
             axis_name=self.axis_name,
             scale_init=nn.initializers.constant(self.scale),
             bias_init=nn.initializers.constant(self.offset),
             name="norm",
-        )(x)
-        return nn.relu(x)
+        )(y)
+        return nn.relu(y)
 
 
 class MirrorLink(nn.Module):
@@ -63,12 +63,14 @@ class MirrorLink(nn.Module):
         width: multiplies the channels of every hidden layer.
         axis_name: the device axis over which training averages batch statistics.
         frozen_encoder: in training, the encoder gets no gradient and keeps its statistics.
+        dtype: of the arithmetic. Weights, statistics and outputs are always float32.
     """
 
     variant: str = "mirror_link"
     width: float = 1.0
     axis_name: str | None = None
     frozen_encoder: bool = False
+    dtype: Any = jnp.float32
 
     @nn.compact
     def __call__(
@@ -88,7 +90,7 @@ class MirrorLink(nn.Module):
             return max(1, round(channels * self.width))
 
         def encode(name: str) -> list[jax.Array]:
-            features = [images]
+            features = [images.astype(self.dtype)]
             for level, channels in enumerate(ENCODER_CHANNELS):
                 layer = block(
                     wide(channels),
@@ -111,41 +113,31 @@ class MirrorLink(nn.Module):
                 for layer, x in zip(LAYER_NAMES, branches, strict=True)
             ]
 
-        for level, channels in enumerate(DECODER_CHANNELS):
-            links = [[features[level]] if level < mirror_links else [] for features in encoded]
+        def decode(level: int, count: int, name: str, x: jax.Array, link: Any) -> jax.Array:
+            layer = block(count * wide(DECODER_CHANNELS[level]), name=f"{name}{level}")
+            link = link[level] if level < mirror_links else None
+            if level:  # Every level but the first upsamples the one before it.
+                return layer(link, coarse=x)
+            return layer(x if link is None else jnp.concatenate([x, link], axis=-1))
+
+        for level in range(len(DECODER_CHANNELS)):
             if cross_links:
-                joined = jnp.concatenate(branches + links[0], axis=-1)
-                branches = [block(3 * wide(channels), name=f"decoder{level}")(joined)]
+                joined = jnp.concatenate(branches, axis=-1)
+                branches = [decode(level, 3, "decoder", joined, encoded[0])]
             else:
                 branches = [
-                    block(wide(channels), name=f"{layer}_decoder{level}")(
-                        jnp.concatenate([x, *link], -1)
-                    )
-                    for layer, x, link in zip(LAYER_NAMES, branches, links, strict=True)
+                    decode(level, 1, f"{layer}_decoder", x, features)
+                    for layer, x, features in zip(LAYER_NAMES, branches, encoded, strict=True)
                 ]
-            if level < len(DECODER_CHANNELS) - 1:
-                branches = [upsample(x) for x in branches]
 
         # The network ends in a ReLU, which passes no gradient once an output is black. Starting
         # near each layer's usual value, with little spread, keeps most pixels alive.
         starts = ((0.1, 0.5), (0.1, 0.5), (0.1, 0.1))
         hidden = jnp.split(jnp.concatenate(branches, axis=-1), 3, axis=-1)
         albedo, shading, specular = (
-            block(3, scale=scale, offset=offset, name=f"{layer}_output")(x)
+            block(3, scale=scale, offset=offset, name=f"{layer}_output")(x).astype(jnp.float32)
             for layer, x, (scale, offset) in zip(LAYER_NAMES, hidden, starts, strict=True)
         )
         return Layers(
             albedo, shading, specular, jnp.ones(images.shape[:-1]) if mask is None else mask
         )
-
-
-def upsample(x: jax.Array) -> jax.Array:
-    """Bilinear x2 with aligned corners: [B, H, W, C] -> [B, 2H, 2W, C]."""
-    for axis in (1, 2):
-        size = x.shape[axis]
-        # Output 2i lies i / (2n - 1) before input i; the odd outputs mirror that.
-        back = (np.arange(size, dtype=np.float32) / (2 * size - 1)).reshape(-1, *[1] * (3 - axis))
-        even = x + (jnp.roll(x, 1, axis) - x) * back
-        odd = x + (jnp.roll(x, -1, axis) - x) * back[::-1]
-        x = jax.lax.collapse(jnp.stack([even, odd], axis + 1), axis, axis + 2)
-    return x

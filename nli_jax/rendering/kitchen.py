@@ -41,7 +41,9 @@ def photograph(subject: str, view: int, size: int) -> tuple[np.ndarray, Layers]:
     shot = Shot(Camera(2 * way), SUBJECTS[subject], (_daylight(),), view)
     image, truth = render_among(own, props, shot, Quality(size))
     gain = exposure_gain(image, truth.mask)
-    return image * gain, truth._replace(shading=truth.shading * gain, specular=truth.specular * gain)
+    return image * gain, truth._replace(
+        shading=truth.shading * gain, specular=truth.specular * gain
+    )
 
 
 @functools.cache
@@ -64,7 +66,18 @@ def _things() -> dict[str, Mesh]:
 
     lemon = _painted(grid_mesh(sphere_points(32) * (0.36, 0.26, 0.26)), (0.8, 0.62, 0.04))
     bowl = _turned([(0, 0.06), (0.5, 0.14), (0.86, 0.6), (0.93, 0.6), (0.55, 0.06), (0, 0)])
-    mug = _turned([(0, 0.08), (0.33, 0.1), (0.36, 0.5), (0.37, 0.9), (0.42, 0.9), (0.41, 0.5), (0.38, 0.02), (0, 0)])
+    mug = _turned(
+        [
+            (0, 0.08),
+            (0.33, 0.1),
+            (0.36, 0.5),
+            (0.37, 0.9),
+            (0.42, 0.9),
+            (0.41, 0.5),
+            (0.38, 0.02),
+            (0, 0),
+        ]
+    )
     mug = merge([mug, _ring(0.25, 0.05).moved(offset=np.array([0.48, 0.47, 0]))])
     return {
         "red pepper": at(_pepper(1, (0.55, 0.025, 0.02)), -0.35, 1.0),
@@ -72,7 +85,9 @@ def _things() -> dict[str, Mesh]:
         "kettle": at(_kettle(), -0.3, -0.8),
         "mug": at(_banded(mug, (0.05, 0.15, 0.5), (0.8, 0.8, 0.75), 0.18), 1.35, -0.3),
         "bowl": at(_banded(bowl, (0.75, 0.7, 0.58), (0.4, 0.12, 0.05), 0.42), -1.9, 0.3),
-        "lemons": merge([at(lemon, -2.1, 0.2, 0.2), at(lemon, -1.6, 0.45, 0.27), at(lemon, 1.5, 0.5)]),
+        "lemons": merge(
+            [at(lemon, -2.1, 0.2, 0.2), at(lemon, -1.6, 0.45, 0.27), at(lemon, 1.5, 0.5)]
+        ),
         "room": _room(),
     }
 
@@ -131,7 +146,9 @@ def _room() -> Mesh:
     return merge(
         [
             _painted(table, np.exp(0.25 * grain[..., None]).clip(max=1.8) * (0.42, 0.24, 0.11)),
-            _painted(tiles, np.where(chequer[:, None, None], (0.75, 0.75, 0.7), (0.15, 0.35, 0.55))),
+            _painted(
+                tiles, np.where(chequer[:, None, None], (0.75, 0.75, 0.7), (0.15, 0.35, 0.55))
+            ),
             _painted(wall, (0.7, 0.45, 0.2)),
         ]
     )

@@ -109,7 +109,9 @@ def _aim(direction: np.ndarray) -> np.ndarray:
 
 @functools.cache
 def _lamp_map(degrees: float, aspect: float | None) -> Environment:
-    return Environment.of(_panel(sphere_directions(), degrees, aspect)[..., None].repeat(3, axis=-1))
+    return Environment.of(
+        _panel(sphere_directions(), degrees, aspect)[..., None].repeat(3, axis=-1)
+    )
 
 
 def lamp(direction: np.ndarray, degrees: float, aspect: float | None = None) -> Light:

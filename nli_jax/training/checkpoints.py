@@ -15,9 +15,17 @@ from nli_jax.inference.checkpoint import CHECKPOINT_VERSION, FOLDER, read_config
 from nli_jax.training.config import default_config
 from nli_jax.training.state import TrainState
 
-
-_NETWORK = ("model.name", "model.width", "model.variant", "optimizer.name", "loss", "freeze_encoder")
-_INCIDENTAL = re.compile(r".*_every|keep_checkpoints|eval_examples|watch_mit|init_from|data\.(.*dir|envmaps|test_views)")
+_NETWORK = (
+    "model.name",
+    "model.width",
+    "model.variant",
+    "optimizer.name",
+    "loss",
+    "freeze_encoder",
+)
+_INCIDENTAL = re.compile(
+    r".*_every|keep_checkpoints|eval_examples|watch_mit|init_from|data\.(.*dir|envmaps|test_views)"
+)
 """Settings that cannot change the weights, and paths, which may move."""
 
 

@@ -3,6 +3,7 @@
 from ml_collections import ConfigDict
 
 from nli_jax.errors import InputError
+from nli_jax.sizes import SIZES
 
 
 def default_config() -> ConfigDict:
@@ -88,8 +89,10 @@ def check_config(config: ConfigDict) -> None:
         if config[name] <= 0:
             raise InputError(f"{name} must be above 0, not {config[name]}")
     for name in ("model.size", "data.crop"):
-        if config[name] % 32 or config[name] > 2048:
-            raise InputError(f"{name} must be a multiple of 32 up to 2048, not {config[name]}")
+        if config[name] not in SIZES:
+            raise InputError(
+                f"{name} must be a multiple of {SIZES.step} up to {SIZES[-1]}, not {config[name]}"
+            )
     choices = {
         "loss": ("relative", "paper", "direct"),
         "optimizer.name": ("muon", "adam", "adadelta", "sgd"),

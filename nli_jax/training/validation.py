@@ -8,7 +8,15 @@ import numpy as np
 from clu import metrics
 
 from nli_jax.data.augmentation import Compose, Example, compose_batch
-from nli_jax.evaluation.scores import COLUMNS, NOTHING, Scores, do_nothing, nest, score, with_unit_shading
+from nli_jax.evaluation.scores import (
+    COLUMNS,
+    NOTHING,
+    Scores,
+    do_nothing,
+    nest,
+    score,
+    with_unit_shading,
+)
 from nli_jax.imaging.layers import Layers
 from nli_jax.imaging.sheet import comparison_sheet
 from nli_jax.training.step import AXIS, Devices

@@ -1,8 +1,10 @@
 import json
+import os
 import shutil
 
 import imagecodecs
 import numpy as np
+import OpenImageIO as oiio
 import pytest
 from PIL import Image
 
@@ -36,11 +38,21 @@ def test_the_written_layers_give_the_photograph_back(small, tmp_path, suffix):
     run("decompose", small, "-o", tmp_path / "out", "--format", suffix)
     folder, (image, alpha) = tmp_path / "out" / "small", read_picture(small)
     names = [f"{layer}.{suffix}" for layer in LAYER_NAMES]
-    assert {path.name for path in folder.iterdir()} == {*names, "sheet.png", "scales.json"}
+    assert {path.name for path in folder.iterdir()} == {
+        *names,
+        "sheet.png",
+        "scales.json",
+        *["layers.exr"] * (suffix == "exr"),
+    }
     np.testing.assert_allclose(
         Layers(*(read_scaled(folder, n) for n in names), None).compose(), image, atol=3e-4
     )
     np.testing.assert_allclose(read_picture(folder / names[1]).alpha, alpha, atol=1e-4)
+    if suffix == "exr":
+        together = oiio.ImageBuf(str(folder / "layers.exr"))
+        planes = dict(zip(together.spec().channelnames, together.get_pixels().T, strict=True))
+        green = planes["albedo.G"] * planes["shading.G"] + planes["specular.G"]
+        np.testing.assert_allclose([green.T, planes["G"].T], [image[..., 1]] * 2, atol=1e-5)
     if suffix == "png":
         assert imagecodecs.png_decode((folder / names[0]).read_bytes()).dtype == np.uint16
     with Image.open(folder / "sheet.png") as sheet:
@@ -95,6 +107,28 @@ def test_a_folder_goes_on_past_a_bad_image_and_keeps_namesakes_apart(small, tmp_
     }
     (line,) = capfd.readouterr().err.splitlines()
     assert "bad.png" in line
+
+
+@pytest.mark.parametrize("masks", ["in", "masks"])
+def test_masks_are_matched_by_name_and_a_missing_one_is_reported(small, tmp_path, capfd, masks):
+    write_files(tmp_path / "in", dict.fromkeys(["Thé.png", "b.png", "c.png"], small.read_bytes()))
+    (tmp_path / masks).mkdir(exist_ok=True)
+    shape = read_mask(small).shape
+    for name, rows in (("the\N{COMBINING ACUTE ACCENT}_mask.png", 9), ("b-mask.TIF", 20)):
+        mask = np.arange(shape[0])[:, None].repeat(shape[1], 1) < rows
+        Image.fromarray(np.uint8(mask)).save(tmp_path / masks / name)
+    with pytest.raises(SystemExit):
+        run("decompose", tmp_path / "in", "--mask", tmp_path / masks, "-o", tmp_path / "out")
+    rows = {p.parent.name: read_mask(p)[:, 0].sum() for p in tmp_path.glob("out/*/albedo.png")}
+    assert rows == {"Thé": 9, "b": 20}
+    (line,) = capfd.readouterr().err.splitlines()
+    assert "no c.png" in line
+
+
+def test_a_name_in_an_old_encoding_is_read_and_written(small, tmp_path):
+    name = os.fsdecode("café".encode("latin-1"))
+    run("decompose", small.rename(tmp_path / f"{name}.png"), "-o", tmp_path)
+    assert read_picture(tmp_path / name / "albedo.png").rgb.any()
 
 
 def test_an_input_is_never_overwritten(small, tmp_path):

@@ -3,16 +3,24 @@ import json
 import imagecodecs
 import numpy as np
 import OpenImageIO as oiio
+import pillow_heif
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from PIL import Image
+from PIL import Image, PngImagePlugin
 
 from nli_jax import InputError
-from nli_jax.imaging import reading
-from nli_jax.imaging.colour import linear_to_srgb, srgb_to_linear
+from nli_jax.imaging import decoding
+from nli_jax.imaging.colour import (
+    encode_transfer,
+    linear_to_srgb,
+    srgb_to_linear,
+    to_srgb_primaries,
+    transfer_table,
+)
 from nli_jax.imaging.reading import read_mask, read_picture
 from nli_jax.imaging.resampling import resize
+from nli_jax.imaging.stored import icc_profile
 from nli_jax.imaging.writing import write_image, write_images
 
 PIXELS = np.random.default_rng(0).integers(40, 220, (3, 4, 3), np.uint8).repeat(16, 0).repeat(16, 1)
@@ -127,7 +135,7 @@ def test_a_truncated_file_is_refused_quietly(tmp_path, capfd, suffix, share):
 def test_a_picture_past_the_limit_is_refused_from_its_header(tmp_path, monkeypatch):
     Image.fromarray(PIXELS).save(tmp_path / "a.bmp")
     (tmp_path / "a.bmp").write_bytes((tmp_path / "a.bmp").read_bytes()[:100])
-    monkeypatch.setattr(reading, "MAX_PIXELS", 1000)
+    monkeypatch.setattr(decoding, "MAX_PIXELS", 1000)
     with pytest.raises(InputError, match="64x48"):
         read_picture(tmp_path / "a.bmp")
 
@@ -170,3 +178,39 @@ def test_a_profile_left_from_another_mode_does_no_harm(tmp_path, mode, profile):
     np.testing.assert_allclose(
         read_picture(tmp_path / "a.tif").rgb, LINEAR[..., [0] * 3], atol=1e-3
     )
+
+
+@pytest.mark.parametrize("transfer", [13, 8, 16, 18])
+def test_every_8_bit_level_survives_a_video_curve(transfer):
+    levels = transfer_table(np.dtype(np.uint8), transfer)
+    assert (np.diff(levels) > 0).all()
+    np.testing.assert_array_equal(encode_transfer(levels, transfer, np.uint8), np.arange(256))
+    assert encode_transfer(np.float32([-1, 1e9]), transfer, np.uint8).tolist() == [0, 255]
+
+
+def test_display_p3s_red_is_the_published_one():
+    np.testing.assert_allclose(to_srgb_primaries(12)[0], [1.2249, -0.0421, -0.0196], atol=2e-4)
+
+
+@pytest.mark.parametrize("tag", ["profile", "codes", "none"])
+def test_a_phones_heic_reads_like_a_clean_file(tmp_path, tag):
+    rgb = LINEAR if tag == "none" else LINEAR @ np.linalg.inv(to_srgb_primaries(12))
+    image = Image.fromarray(np.rot90(np.uint8(np.rint(linear_to_srgb(rgb) * 255))))
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    curve = np.float32(srgb_to_linear(np.linspace(0, 1, 1024)))
+    options = {
+        "profile": {"icc_profile": icc_profile(12, transferfunction=curve)},
+        "codes": {"save_nclx_profile": True, "color_primaries": 12, "transfer_characteristics": 13},
+        "none": {},
+    }[tag]
+    pillow_heif.from_pillow(image).save(tmp_path / "IMG.JPG", quality=-1, chroma=444, exif=exif.tobytes(), **options)
+    np.testing.assert_allclose(read_picture(tmp_path / "IMG.JPG").rgb, LINEAR, atol=0.015)
+
+
+@pytest.mark.parametrize(("gamma", "expected"), [(100_000, PIXELS / 255), (45_455, LINEAR)])
+def test_a_pngs_gamma_is_followed(tmp_path, gamma, expected):
+    chunks = PngImagePlugin.PngInfo()
+    chunks.add(b"gAMA", gamma.to_bytes(4))
+    Image.fromarray(PIXELS).save(tmp_path / "a.png", pnginfo=chunks)
+    np.testing.assert_allclose(read_picture(tmp_path / "a.png").rgb, expected, atol=1e-3)

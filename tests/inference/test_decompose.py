@@ -8,7 +8,6 @@ from PIL import Image
 import nli_jax
 from nli_jax import InputError, metrics
 from nli_jax.imaging.resampling import resize
-from nli_jax.inference import model as model_module
 from nli_jax.inference.model import DEFAULT_WEIGHTS, load_model
 from nli_jax.inference.weights import write_weights
 from nli_jax.models import MirrorLink
@@ -56,12 +55,14 @@ def test_mirror_links_outputs_are_made_to_add_up_too(photograph, tmp_path):
         assert_promises_kept(nli_jax.decompose(*photograph, model=tmp_path / name), *photograph)
 
 
-def test_many_sizes_compile_once(photograph):
+def test_many_sizes_compile_once(photograph, caplog):
     nli_jax.decompose(photograph[0])
-    before = model_module._apply._cache_size()
-    for size in (5, 77, 400):
-        nli_jax.decompose(resize(photograph[0], (size, 90)))
-    assert model_module._apply._cache_size() == before
+    with jax.log_compiles():
+        for size in (5, 77, 400):
+            nli_jax.decompose(resize(photograph[0], (size, 90)))
+        assert not caplog.records
+        jax.jit(lambda x: x + 1)(1)
+        assert caplog.records
 
 
 def test_paths_pil_images_arrays_lists_and_batches_agree(example):

@@ -1,29 +1,49 @@
 import flax.linen as nn
 import jax
+import jax.numpy as jnp
 import numpy as np
 import pytest
+from scipy import ndimage
 
-from nli_jax.models.convolution import conv3x3
+from nli_jax.models.convolution import Conv, upsample
 
 
-@pytest.mark.parametrize("shape", [(3, 16, 24, 5), (1, 4, 4, 2)])
-def test_its_gradients_are_those_of_a_plain_convolution(shape):
-    x = np.random.default_rng(0).normal(size=shape).astype(np.float32)
-    plain = nn.Conv(4, (3, 3), padding=1)
-    variables = plain.init(jax.random.key(0), x)
+@pytest.mark.parametrize(
+    ("stride", "fine", "coarse"),
+    [
+        (1, (3, 16, 24, 5), None),
+        (1, (1, 2, 2, 20), None),
+        (2, (2, 16, 24, 5), None),
+        (2, (2, 2, 4, 3), None),
+        (1, (2, 2, 4, 2), (2, 1, 2, 3)),
+        (1, None, (2, 5, 6, 3)),
+    ],
+)
+def test_it_and_its_gradients_are_those_of_a_plain_convolution(stride, fine, coarse):
+    rng = np.random.default_rng(0)
+    x, small = (shape and rng.normal(size=shape).astype(np.float32) for shape in (fine, coarse))
+    inputs = sum(shape[-1] for shape in (fine, coarse) if shape)
+    variables = {
+        "params": {
+            "kernel": np.float32(rng.normal(size=(3, 3, inputs, 4))),
+            "bias": np.ones(4, "f4"),
+        }
+    }
 
-    def gradients(layer):
-        return jax.jit(jax.grad(lambda v, x: (layer.apply(v, x) ** 3).sum(), (0, 1)))(variables, x)
+    def plain(variables, x, small):
+        parts = ([] if small is None else [upsample(small)]) + ([] if x is None else [x])
+        return nn.Conv(4, (3, 3), stride, padding=1).apply(variables, jnp.concatenate(parts, -1))
 
-    for found, expected in zip(
-        *(jax.tree.leaves(gradients(m)) for m in (conv3x3(4), plain)), strict=True
-    ):
+    def results(layer):
+        both = jax.value_and_grad(lambda *inputs: (layer(*inputs) ** 3).sum(), (0, 1, 2))
+        return jax.tree.leaves(jax.jit(both)(variables, x, small))
+
+    for found, expected in zip(results(Conv(4, stride).apply), results(plain), strict=True):
         np.testing.assert_allclose(found, expected, rtol=1e-4, atol=1e-5 * np.abs(expected).max())
 
 
-@pytest.mark.parametrize(("platform", "loops"), [("cpu", True), ("cuda", False), ("tpu", False)])
-def test_only_a_cpu_gets_the_rewritten_gradient(platform, loops):
-    layer, x = conv3x3(4), np.ones((2, 16, 16, 3), np.float32)
-    gradient = jax.jit(jax.grad(lambda v: layer.apply(v, x).sum()))
-    exported = jax.export.export(gradient, platforms=[platform])(layer.init(jax.random.key(0), x))
-    assert ("stablehlo.while" in exported.mlir_module()) == loops
+def test_upsampling_aligns_the_corners():
+    x = np.random.default_rng(0).random((1, 3, 5, 2), np.float32)
+    np.testing.assert_allclose(
+        jax.jit(upsample)(x), ndimage.zoom(x, (1, 2, 2, 1), order=1, mode="nearest"), atol=1e-6
+    )

@@ -1,4 +1,4 @@
-"""Renders an object among neighbours that light it in their own colours, on Mitsuba's own tracer."""
+"""Renders an object among neighbours that light it in their own colours, on Mitsuba's tracer."""
 
 import dataclasses
 from typing import Any
