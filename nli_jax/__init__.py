@@ -10,10 +10,21 @@ if TYPE_CHECKING:
     from nli_jax import losses, metrics, models
     from nli_jax.inference.decompose import decompose
     from nli_jax.inference.edit import edit, edit_file
+    from nli_jax.inference.lightness import lightness
 
 __version__ = "0.1.0"
-__all__ = ["InputError", "Layers", "decompose", "edit", "edit_file", "losses", "metrics", "models"]
-_HOMES = {"decompose": "decompose", "edit": "edit", "edit_file": "edit"}
+__all__ = [
+    "InputError",
+    "Layers",
+    "decompose",
+    "edit",
+    "edit_file",
+    "lightness",
+    "losses",
+    "metrics",
+    "models",
+]
+_HOMES = {"decompose": "decompose", "edit": "edit", "edit_file": "edit", "lightness": "lightness"}
 
 
 def __getattr__(name: str) -> Any:

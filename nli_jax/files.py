@@ -3,6 +3,8 @@
 import contextlib
 import json
 import os
+import re
+import shutil
 import tempfile
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -19,6 +21,8 @@ def atomic(path: Path) -> Iterator[Path]:
         yield partial
         partial.replace(path)
     finally:
+        if partial.is_dir():
+            shutil.rmtree(partial)
         partial.unlink(missing_ok=True)
 
 
@@ -42,6 +46,12 @@ def write_text(path: Path, text: str) -> None:
 
 def write_json(path: Path, content: object) -> None:
     write_text(path, json.dumps(content, indent=2) + "\n")
+
+
+def refuse_address(path: str | os.PathLike[str]) -> None:
+    """As a path, gs://bucket would be a local folder called "gs:", and be lost with the machine."""
+    if re.match(r"[a-z][a-z0-9]+:/", os.fspath(path)):
+        raise InputError(f"{path} is an address, not a folder: mount it, and give the mount's path")
 
 
 def refuse_to_overwrite(inputs: Iterable[Path], outputs: Iterable[Path]) -> None:

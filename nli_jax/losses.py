@@ -1,5 +1,6 @@
 """Training losses. Images are [B, H, W, 3] and linear; each loss is a mean over the batch."""
 
+import math
 from collections.abc import Callable
 
 import einops
@@ -7,8 +8,12 @@ import jax
 import jax.numpy as jnp
 
 from nli_jax.imaging.layers import Array, Layers
+from nli_jax.judgements import DELTA
 from nli_jax.metrics import ratio, rescaled, weighted_mean
 from nli_jax.models.direct_intrinsics import log_code
+
+SHARPNESS = math.log(2) / math.log(1 + DELTA)
+"""Where "lighter" and "equal" are as likely, the best L_i - L_j is log 2. That is then DELTA."""
 
 Loss = Callable[[Layers, Layers, jax.Array], dict[str, jax.Array]]
 """From the prediction, the truth and the input to a term for each layer. Training sums them."""
@@ -115,6 +120,16 @@ def _roughness(error: jax.Array, weight: jax.Array) -> jax.Array:
         total += weighted_mean(jnp.abs(e[:, 1:] - e[:, :-1]), w[:, 1:] * w[:, :-1])
         total += weighted_mean(jnp.abs(e[:, :, 1:] - e[:, :, :-1]), w[:, :, 1:] * w[:, :, :-1])
     return total
+
+
+def ranking_loss(log_ratios: Array, order: Array, weight: Array) -> jax.Array:
+    """Narihira et al.'s log(1 + exp(-J (L_i - L_j))), where an equal pair has both signs of J.
+
+    Each is [B, N]; `order` is J, or 0 for equal. L is log reflectance times SHARPNESS.
+    """
+    margin = SHARPNESS * log_ratios
+    terms = jax.nn.softplus(-margin) * (order >= 0) + jax.nn.softplus(margin) * (order <= 0)
+    return ratio((terms * weight).sum(axis=-1), weight.sum(axis=-1)).mean()
 
 
 LOSSES: dict[str, Loss] = {"paper": paper_loss, "direct": direct_loss, "relative": relative_loss}

@@ -1,9 +1,12 @@
-"""The paper's three errors. Lower is better.
+"""The paper's three errors, and WHDR. Lower is better.
 
-Each takes linear `prediction` and `truth`, [..., H, W, 3], and a mask, [..., H, W], and gives one
-number an image. None depends on the prediction's scale, and an empty mask scores 0. For images that
-are padded below and to the right, `extent` is their own height and width.
+Each of the three takes linear `prediction` and `truth`, [..., H, W, 3], and a mask, [..., H, W],
+and gives one number an image. None depends on the prediction's scale, and an empty mask scores 0.
+For images that are padded below and to the right, `extent` is their own height and width.
 """
+
+from collections.abc import Mapping
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -11,6 +14,7 @@ import numpy as np
 
 from nli_jax.errors import InputError
 from nli_jax.imaging.layers import Array
+from nli_jax.judgements import DELTA, disagreement, parse_judgements
 
 _IMAGE = (-3, -2, -1)
 LMSE_WINDOW = 20
@@ -119,4 +123,7 @@ def dssim(prediction: Array, truth: Array, mask: Array, extent: Array = None) ->
     return weighted_mean((1 - brightness * structure) / 2, centres)
 
 
-METRICS = {"mse": mse, "lmse": lmse, "dssim": dssim}
+def whdr(reflectance: Array, judgements: Mapping[str, Any], delta: float = DELTA) -> float:
+    """The weighted share of a parsed IIW file's judgements that a linear reflectance fails."""
+    pairs = parse_judgements(judgements)
+    return float(disagreement(pairs.log_ratios(np.asarray(reflectance)), *pairs[1:], delta))

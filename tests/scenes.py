@@ -1,6 +1,7 @@
 """Small meshes, maps and data-set folders for the tests."""
 
 import io
+import json
 import zipfile
 
 import imagecodecs
@@ -87,4 +88,37 @@ def write_mit(root):
             for k, v in images.items()
         }
         write_files(root / "MIT-intrinsic" / "data" / name, files)
+    return root
+
+
+def judgements(points, comparisons):
+    """IIW's JSON, from each point's (x, y, opaque) and each (first, second, darker, weight)."""
+    return {
+        "intrinsic_points": [
+            {"id": 7 * i, "x": x, "y": y, "opaque": opaque}
+            for i, (x, y, opaque) in enumerate(points)
+        ],
+        "intrinsic_comparisons": [
+            {"point1": 7 * a, "point2": 7 * b, "darker": darker, "darker_score": weight}
+            for a, b, darker, weight in comparisons
+        ],
+    }
+
+
+IIW_IDS = ("100010", "100091", "100162", "11", "2", "30", "9")
+"""In the split's order, which is not that of the numbers."""
+
+
+def write_iiw(root):
+    """The download's layout and oddities. The left is darker paint, and the top is in shade."""
+    points = [(0.25, 0.25, True), (1.0, 0.25, True), (0.25, 1.0, True), (0.5, 0.5, False)]
+    comparisons = [(0, 1, "1", 1.5), (0, 2, "E", 0.5), (0, 3, "2", 1), (1, 2, None, 1)]
+    comparisons += [(1, 2, "1", None), (1, 2, "1", -0.2)]
+    for index, name in enumerate(IIW_IDS):
+        pixels = np.uint8([[60, 140], [75, 175]]).repeat(20, 0).repeat(24 + index % 2, 1)
+        files = {
+            f"{name}.png": imagecodecs.png_encode(np.dstack([pixels] * 3)),
+            f"{name}.json": json.dumps(judgements(points, comparisons[2 * (name == "9") :])),
+        }
+        write_files(root / "iiw-dataset" / "data", files)
     return root

@@ -6,7 +6,7 @@ from skimage.metrics import structural_similarity
 
 from nli_jax import InputError
 from nli_jax.data import mit
-from nli_jax.metrics import METRICS, dssim, lmse, mse
+from nli_jax.metrics import dssim, lmse, mse
 
 seeds = st.integers(0, 10_000)
 
@@ -52,7 +52,7 @@ def test_lmse_matches_a_loop_over_windows(seed, pure_red):
     assert lmse(prediction, truth, mask) == pytest.approx(np.mean(ratios), rel=1e-3)
 
 
-@pytest.mark.parametrize("metric", METRICS.values())
+@pytest.mark.parametrize("metric", (mse, lmse, dssim))
 @given(seeds, st.floats(1e-8, 1e8))
 def test_scale_does_not_matter_and_a_batch_scores_each_image(metric, seed, gain):
     prediction, truth, mask = case(seed)
@@ -64,7 +64,7 @@ def test_scale_does_not_matter_and_a_batch_scores_each_image(metric, seed, gain)
     np.testing.assert_allclose(both, [metric(prediction, truth, mask), 0], rtol=1e-3, atol=1e-5)
 
 
-@pytest.mark.parametrize("metric", METRICS.values())
+@pytest.mark.parametrize("metric", (mse, lmse, dssim))
 def test_empty_and_black_images_have_defined_scores(metric):
     prediction, truth, mask = case(0)
     assert metric(prediction, truth, mask & False) == 0
@@ -93,6 +93,6 @@ def test_the_do_nothing_baseline_matches_the_test_vectors(shared_data, name, alb
         (albedo, image, truth.albedo),
         (shading, np.ones_like(image), truth.shading),
     ):
-        assert [m(found, true, truth.mask) for m in METRICS.values()] == pytest.approx(
+        assert [m(found, true, truth.mask) for m in (mse, lmse, dssim)] == pytest.approx(
             expected, abs=1e-4
         )

@@ -13,7 +13,7 @@ from nli_jax.inference.checkpoint import read_config
 from nli_jax.inference.model import load_model
 from nli_jax.rendering.tracer import Render
 from nli_jax.training.checkpoints import Checkpoints
-from nli_jax.training.state import TrainState, build_optimizer
+from nli_jax.training.state import build_optimizer
 
 STORED = Path(__file__).parent / "stored" / "v1"
 EXPECTED = json.loads((STORED / "expected.json").read_text())
@@ -42,10 +42,6 @@ def test_a_model_gives_the_layers_that_it_gave(render, name):
 
 def test_a_run_resumes_with_its_optimiser(tmp_path):
     workdir = shutil.copytree(STORED / "run", tmp_path / "run")
-    config, variables = (
-        ConfigDict(read_config(workdir / "checkpoints/20")),
-        load_model(workdir).variables,
-    )
-    fresh = TrainState(variables, build_optimizer(config.optimizer, 40).init(variables["params"]))
-    step, state = Checkpoints(workdir, config).resume(fresh)
+    config = ConfigDict(read_config(workdir / "checkpoints/20"))
+    step, state = Checkpoints(workdir, config).resume(build_optimizer(config.optimizer, 40))
     assert step == state.optimizer[1][0].count == 20

@@ -4,7 +4,7 @@ import argparse
 from collections.abc import Sequence
 
 import nli_jax
-from nli_jax.cli import build, decompose, demo, edit, evaluate, export, render
+from nli_jax.cli import build, decompose, demo, edit, evaluate, export, lightness, render, simulate
 from nli_jax.errors import one_line_errors
 
 
@@ -12,7 +12,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     parser = argparse.ArgumentParser(prog="nli-jax", description=nli_jax.__doc__)
     parser.add_argument("--version", action="version", version=nli_jax.__version__)
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for module in (decompose, edit, demo, render, build, evaluate, export):
+    for module in (decompose, edit, lightness, demo, render, build, simulate, evaluate, export):
         name = module.__name__.rpartition(".")[2]
         command = commands.add_parser(name, help=module.__doc__, description=module.__doc__)
         module.add_arguments(command)

@@ -11,14 +11,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "name",
         metavar="NAME[/CONFIG]",
-        help="shapenet_intrinsics, mesh_intrinsics, procedural_intrinsics, mit_intrinsics, genmit",
+        help="shapenet_intrinsics, mesh_intrinsics, procedural_intrinsics, mit_intrinsics, genmit, "
+        "iiw, iiw_simulated",
     )
     parser.add_argument(
         "--manual-dir",
         "--manual_dir",
         type=Path,
         metavar="DIR",
-        help="your meshes, or MIT's folders",
+        help="your meshes, or the data set's download",
     )
     parser.add_argument(
         "--data-dir",

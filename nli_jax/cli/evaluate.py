@@ -12,7 +12,7 @@ _BASELINES = {"grey-retinex": "grey Retinex", "colour-retinex": "colour Retinex"
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "benchmark",
-        choices=("mit", "rendered", "scene", "photos"),
+        choices=("mit", "rendered", "scene", "photos", "iiw"),
         help="photos have no truth, and get only pictures",
     )
     parser.add_argument(
@@ -29,6 +29,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--mask", type=Path, help="for photos: one mask, or a folder of them")
     parser.add_argument("--size", type=positive, default=256, help="of the scene (default: 256)")
+    parser.add_argument(
+        "--tune-on", type=positive, metavar="N", help="for iiw: choose delta on N training pictures"
+    )
     parser.add_argument(
         "--save-inputs",
         choices=("png", "exr"),
@@ -51,28 +54,29 @@ def run(arguments: argparse.Namespace) -> None:
     from nli_jax.evaluation.evaluate import evaluate, write_inputs
     from nli_jax.evaluation.methods import gather_methods
 
-    if arguments.benchmark != "scene" and not arguments.data:
-        raise InputError(f"{arguments.benchmark} needs --data DIR")
-    if arguments.benchmark == "photos" and arguments.save_inputs:
-        raise InputError("--save-inputs is not for photos, which are files already")
-    benchmark = {
-        "mit": lambda: benchmarks.mit_benchmark(arguments.data, arguments.split),
-        "rendered": lambda: benchmarks.rendered_benchmark(arguments.data, arguments.split),
-        "scene": lambda: benchmarks.scene_benchmark(arguments.size),
-        "photos": lambda: benchmarks.photo_benchmark(arguments.data, arguments.mask),
-    }[arguments.benchmark]()
-    arguments.output.mkdir(parents=True, exist_ok=True)
-    if arguments.save_inputs:
-        write_inputs(benchmark, arguments.output / "inputs", arguments.save_inputs)
-        print(arguments.output / "inputs")
-        return
-    methods = gather_methods(
-        benchmark.names,
-        arguments.model,
-        [_BASELINES[name] for name in arguments.baseline],
-        arguments.outputs,
-        arguments.linear_outputs,
-    )
-    report = evaluate(benchmark, methods)
-    report.write(arguments.output)
-    print(f"{report.markdown()}\n{arguments.output / 'report.html'}".lstrip())
+    kind, data, output = arguments.benchmark, arguments.data, arguments.output
+    if kind != "scene" and not data:
+        raise InputError(f"{kind} needs --data DIR")
+    if kind in ("photos", "iiw") and arguments.save_inputs:
+        raise InputError(f"--save-inputs is not for {kind}, whose pictures are files already")
+    baselines = [_BASELINES[name] for name in arguments.baseline]
+    rows = arguments.model, baselines, arguments.outputs, arguments.linear_outputs
+    output.mkdir(parents=True, exist_ok=True)
+    if kind == "iiw":
+        from nli_jax.evaluation.lightness import evaluate_iiw
+
+        report = evaluate_iiw(data, *rows, arguments.split, arguments.tune_on)
+    else:
+        benchmark = {
+            "mit": lambda: benchmarks.mit_benchmark(data, arguments.split),
+            "rendered": lambda: benchmarks.rendered_benchmark(data, arguments.split),
+            "scene": lambda: benchmarks.scene_benchmark(arguments.size),
+            "photos": lambda: benchmarks.photo_benchmark(data, arguments.mask),
+        }[kind]()
+        if arguments.save_inputs:
+            write_inputs(benchmark, output / "inputs", arguments.save_inputs)
+            print(output / "inputs")
+            return
+        report = evaluate(benchmark, gather_methods(benchmark.names, *rows))
+    report.write(output)
+    print(f"{report.markdown()}\n{output / 'report.html'}".lstrip())

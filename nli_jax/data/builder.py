@@ -24,6 +24,9 @@ def tensor(shape: tuple[int | None, ...], dtype: Any, doc: str) -> Any:
 class Builder(tfds.core.dataset_builder.FileReaderBuilder, skip_registration=True):
     """A data set that is built from the user's own files, and never fetched."""
 
+    SYNTHETIC = False
+    """Whether its test split is our own, so that a run may watch it."""
+
     VERSION = tfds.core.Version("1.0.0")
     RELEASE_NOTES = {"1.0.0": "Linear layers in array_record files."}  # noqa: RUF012
 

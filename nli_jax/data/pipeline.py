@@ -1,108 +1,58 @@
-"""The Grain pipeline: records in, batches of cropped examples out.
+"""The Grain pipeline: records in, batches of examples out.
 
 Example number i depends only on the seed and on i. A run resumes by starting further along, and
-its data does not depend on the number of devices or threads.
+its data does not depend on the number of hosts, devices or threads.
 """
 
 import functools
-from collections.abc import Sequence
-from typing import Any
+import math
+import os
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, Protocol
 
 import grain
+import jax
 import numpy as np
 
-from nli_jax.data.augmentation import Example
 from nli_jax.data.builder import Builder
 from nli_jax.errors import InputError
-from nli_jax.imaging.resampling import resize
-from nli_jax.rendering.noise import log_uniform
-from nli_jax.rendering.paints import random_paint
-from nli_jax.rendering.tracer import Render
 
-_READING = grain.ReadOptions(num_threads=2, prefetch_buffer_size=4)
-_ENDLESS = 1 << 48  # Grain's own infinity overflows in a batch of one.
+_READING = grain.ReadOptions(
+    num_threads=max(2, min(16, (os.cpu_count() or 1) // 2)), prefetch_buffer_size=16
+)
+_ENDLESS = 1 << 40
 
 
-class Cropper:
-    """Turns any builder's record into an `Example` of one shape.
-
-    Attributes:
-        size: the crop's height and width.
-        lights: every example has this many; those that its record lacks are black.
-        paints: how many spare albedos there are to choose from. With none, nothing is mirrored.
-    """
-
-    def __init__(self, builders: Sequence[Builder], size: int, paints: int) -> None:
-        shapes = [b.info.features["shading"].shape for b in builders]
-        rendered = [shape for shape in shapes if len(shape) == 4]
-        if any(shape[1] < size for shape in rendered):
-            raise InputError(
-                f"data.crop is {size}, but the images are {min(s[1] for s in rendered)} wide"
-            )
-        self.size, self.paints = size, paints
-        self.lights = max((shape[0] for shape in rendered), default=1)
-        self._paint = functools.cache(self._new_paint)
-
+class Preparer(Protocol):
     def __call__(
         self, record: dict[str, Any], rng: np.random.Generator, held_out: bool = False
-    ) -> Example:
-        real = "image" in record
-        render = (
-            self._from_photograph(record, rng)
-            if real
-            else Render(*(record[k] for k in Render._fields))
-        )
-        window = self._window(rng, render.mask.shape)
+    ) -> Any:
+        """A record as a tree of arrays, of the same shapes for every record."""
 
-        def crop(x: np.ndarray) -> np.ndarray:
-            if x.ndim < 4:
-                return x[window]
-            lit = np.zeros((self.lights, self.size, self.size, 3), np.float16)
-            lit[: len(x)] = x[:, *window]
-            return lit
 
-        paint = np.zeros((self.size, self.size, 3), np.float16)
-        if self.paints:
-            sheet = self._paint(int(rng.integers(self.paints)), held_out)
-            paint = np.rot90(sheet[self._window(rng, sheet.shape)], int(rng.integers(4)))
-        return Example(Render(*map(crop, render)), paint, rng.integers(2**32, dtype=np.uint32))
+class Share(NamedTuple):
+    """The part of each batch that one host reads."""
 
-    def _window(self, rng: np.random.Generator, shape: tuple[int, ...]) -> tuple[slice, slice]:
-        top, left = (int(rng.integers(extent - self.size + 1)) for extent in shape[:2])
-        columns = slice(left, left + self.size)
-        if self.paints and rng.random() < 0.5:
-            columns = slice(left + self.size - 1, left - 1 if left else None, -1)
-        return slice(top, top + self.size), columns
+    batch_size: int
+    host: int = 0
+    hosts: int = 1
 
-    def _new_paint(self, number: int, held_out: bool) -> np.ndarray:
-        return random_paint(np.random.default_rng([number, held_out]), self.size * 3 // 2).astype(
-            np.float16
-        )
+    def batches(self, example: Callable[[int], Any], first: int, last: int) -> Any:
+        size = self.batch_size // self.hosts
 
-    def _from_photograph(self, record: dict[str, Any], rng: np.random.Generator) -> Render:
-        zoom = self.size * log_uniform(rng, 1, 2) / max(record["mask"].shape)
-        shape = tuple(max(1, round(extent * zoom)) for extent in record["mask"].shape)
-        padding = [(0, max(0, self.size - extent)) for extent in shape]
-        image, albedo, shading, mask = (
-            np.pad(
-                resize(record[name] / np.float32(65535), shape),
-                padding + [(0, 0)] * (name != "mask"),
-            )
-            for name in ("image", "albedo", "shading", "mask")
-        )
-        # At the outline the resized layers are mixed with the black outside.
-        mask = (mask > 0.99).astype(np.float32)
-        product = albedo * shading * mask[..., None]
-        shading *= (product * image).sum() / max((product**2).sum(), 1e-12)
-        layers = albedo, shading[None], 0 * shading[None], mask, 0 * mask, image
-        return Render(*(x.astype(np.float16) for x in layers))
+        def read(index: int) -> Any:
+            step, row = divmod(index, size)
+            return example(step * self.batch_size + self.host * size + row)
+
+        examples = grain.MapDataset.range(first * size, last * size).map(read)
+        return examples.batch(size).to_iter_dataset(_READING)
 
 
 def training_batches(
     builders: Sequence[Builder],
     weights: Sequence[float],
-    cropper: Cropper,
-    batch_size: int,
+    prepare: Preparer,
+    share: Share,
     seed: int,
     first_step: int = 0,
 ) -> Any:
@@ -115,24 +65,30 @@ def training_batches(
     sources = [
         grain.MapDataset.source(b.as_data_source("train")).shuffle(seed).repeat() for b in builders
     ]
-    examples = grain.MapDataset.mix(sources, weights or None).random_map(cropper, seed=seed)
-    return examples[first_step * batch_size : _ENDLESS].batch(batch_size).to_iter_dataset(_READING)
+    examples = grain.MapDataset.mix(sources, weights or None).random_map(prepare, seed=seed)
+    return share.batches(examples.__getitem__, first_step, _ENDLESS)
 
 
 def held_out_batches(
-    builders: Sequence[Builder], cropper: Cropper, batch_size: int, limit: int
+    builders: Sequence[Builder], prepare: Preparer, share: Share, limit: int
 ) -> Any:
-    """Up to `limit` test records of the rendered sets, the same in every run; or None.
+    """Up to `limit` test records of the sets that we render, the same in every run; or None.
 
-    The last batch may be short. Real test photographs are left for `nli-jax evaluate`.
+    The last batch is filled with zeros. Real test photographs are left for `nli-jax evaluate`.
     """
-    rendered = [b for b in builders if "test" in b.info.splits and "coverage" in b.info.features]
+    rendered = [b for b in builders if "test" in b.info.splits and b.SYNTHETIC]
     if not rendered or not limit:
         return None
     records = grain.MapDataset.concatenate(
         [grain.MapDataset.source(b.as_data_source("test")) for b in rendered]
     )
     examples = records.shuffle(0)[:limit].random_map(
-        functools.partial(cropper, held_out=True), seed=0
+        functools.partial(prepare, held_out=True), seed=0
     )
-    return examples.batch(batch_size).to_iter_dataset(_READING)
+
+    def example(index: int) -> Any:
+        return (
+            examples[index] if index < len(examples) else jax.tree.map(np.zeros_like, examples[0])
+        )
+
+    return share.batches(example, 0, math.ceil(len(examples) / share.batch_size))

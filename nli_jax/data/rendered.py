@@ -77,6 +77,7 @@ _PHOTO_TEXT = "Close views with GGX highlights, under a map and two lamps that a
 class RenderedBuilder(Builder, skip_registration=True):
     """Renders objects under maps. Test objects get maps of their own, where there are enough."""
 
+    SYNTHETIC = True
     HOLDS_OUT_MAPS = True
 
     def __init__(

@@ -7,6 +7,7 @@ from typing import Any
 import tensorflow_datasets as tfds
 
 from nli_jax.data.builder import Builder, MissingData
+from nli_jax.data.judged import Iiw, IiwSimulated
 from nli_jax.data.photographed import Genmit, MitIntrinsics
 from nli_jax.data.rendered import (
     MeshIntrinsics,
@@ -18,7 +19,15 @@ from nli_jax.errors import InputError, needs_extra
 
 BUILDERS = {
     b.name: b
-    for b in (ShapenetIntrinsics, MeshIntrinsics, ProceduralIntrinsics, MitIntrinsics, Genmit)
+    for b in (
+        ShapenetIntrinsics,
+        MeshIntrinsics,
+        ProceduralIntrinsics,
+        MitIntrinsics,
+        Genmit,
+        Iiw,
+        IiwSimulated,
+    )
 }
 
 

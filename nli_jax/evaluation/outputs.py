@@ -23,6 +23,12 @@ _WORDS = {
 _LAYOUTS = ("{name}/{word}", "{name}_{word}", "{name}-{word}", "{word}/{name}")
 
 
+class MissingOutputs(InputError):
+    def __init__(self, message: str, found: int) -> None:
+        super().__init__(message)
+        self.found = found
+
+
 class Outputs:
     """A method that looks its answers up. Every file is found before any is scored.
 
@@ -55,9 +61,10 @@ class Outputs:
                 found |= dict.fromkeys([name], options[0]) if options else {}
             missing = [name for name in names if name not in found]
             if missing and (found or layer in required):
-                raise InputError(
+                raise MissingOutputs(
                     f"{folder} has no {layer} for {len(missing)} of {len(names)} images: "
-                    f"the first would be {missing[0]}/{layer}.png or {missing[0]}_{layer}.png"
+                    f"the first would be {missing[0]}/{layer}.png or {missing[0]}_{layer}.png",
+                    len(found),
                 )
 
     def __call__(self, name: str, case: Case) -> Layers:

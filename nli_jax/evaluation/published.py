@@ -1,4 +1,4 @@
-"""Figures quoted from Shi et al. (2017) and its supplement. We measured none of them."""
+"""Figures quoted from Shi et al. (2017) and Narihira et al. (2015). We measured none of them."""
 
 from collections.abc import Mapping
 
@@ -77,3 +77,22 @@ KITCHEN = _rows("""
     Mirror-Link, kettle 2:  27 326 2049   101  91 1254    9 100 273
 """)
 """The supplement's tables 2 and 3."""
+
+LIGHTNESS_COLUMNS = (
+    "albedo/whdr",
+    "albedo/error_rate",
+    "albedo/best_whdr",
+    "albedo/best_error_rate",
+)
+IIW: Rows = {
+    name: {column: x for column, x in zip(LIGHTNESS_COLUMNS, row, strict=True) if x}
+    for name, row in {
+        "HSC": (0, 0, 20.9, 24.5),
+        "CNN": (0, 0, 18.3, 22.3),
+        "CNN-ImageNet": (0, 0, 18.1, 22.0),
+        "Bell et al.": (20.6, 25.6, 18.6, 22.3),
+        "colour Retinex": (26.9, 0, 19.5, 23.3),
+        "grey Retinex": (26.8, 32.8, 19.8, 0),
+    }.items()
+}
+"""The poster's percentages, at a delta of 0.1 and at the best one; 0 where we have none."""

@@ -29,7 +29,10 @@ class Tested(NamedTuple):
 
 @dataclasses.dataclass(frozen=True)
 class Results:
-    """`errors` holds, by method, a row for each of `images` with a number for each of `columns`."""
+    """`errors` holds, by method, a row for each of `images` with a number for each of `columns`.
+
+    A method may lack the last columns.
+    """
 
     images: Sequence[Tested]
     errors: dict[str, np.ndarray]
@@ -51,7 +54,7 @@ class Results:
         means = self._resampled_means()
         estimates = {}
         for method, table in means.items():
-            columns = dict(zip(self.columns, table.T, strict=True))
+            columns = dict(zip(self.columns, table.T, strict=False))
             if PLAIN in columns and (none := means[NOTHING][:, self.columns.index(PLAIN)]).all():
                 columns[RATIO] = columns[PLAIN] / none
             estimates[method] = {name: self._estimate(x) for name, x in columns.items()}
@@ -68,10 +71,11 @@ class Results:
     def _resampled_means(self) -> dict[str, np.ndarray]:
         """[1 + resamples, columns] by method; the first row is of the images as they are."""
         _, subject = np.unique([image.subject for image in self.images], return_inverse=True)
-        sums = np.zeros((self.subjects, 1 + len(self.errors) * len(self.columns)))
+        ends = np.cumsum([rows.shape[1] for rows in self.errors.values()])
+        sums = np.zeros((self.subjects, 1 + ends[-1]))
         np.add.at(sums, subject, np.column_stack([np.ones(len(subject)), *self.errors.values()]))
         rng = np.random.default_rng(0)
         drawn = (sums[rng.integers(len(sums), size=len(sums))] for _ in range(_RESAMPLES))
         totals = np.array([sums.sum(axis=0), *(rows.sum(axis=0) for rows in drawn)])
-        means = np.split(totals[:, 1:] / totals[:, :1], len(self.errors), axis=1)
+        means = np.split(totals[:, 1:] / totals[:, :1], ends[:-1], axis=1)
         return dict(zip(self.errors, means, strict=True))

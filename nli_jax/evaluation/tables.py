@@ -34,9 +34,7 @@ class Table:
     digits: int = 4
 
     def figure(self, value: float) -> str:
-        return format(
-            value, ".2e" if 0 < abs(value) < 10 ** (1 - self.digits) else f".{self.digits}f"
-        )
+        return format(value, ".2e" if 0 < abs(value) < 1e-3 else f".{self.digits}f")
 
     def _cells(self) -> list[list[str]]:
         body = [
@@ -115,10 +113,10 @@ def layer_tables(
     return tables
 
 
-def brief_table(results: Mapping[str, Scores]) -> Table:
+def brief_table(results: Mapping[str, Scores], columns: Mapping[str, str]) -> Table:
     """What a training run prints."""
     rows = {
         method: {f"{layer}/{k}": Estimate(v) for layer in scores for k, v in scores[layer].items()}
         for method, scores in results.items()
     }
-    return Table("", PAPERS_COLUMNS | {PLAIN: "specular MSE"}, rows)
+    return Table("", columns, rows)

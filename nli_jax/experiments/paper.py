@@ -18,6 +18,7 @@ from nli_jax.evaluation.tables import Table, extent, layer_tables, quote
 from nli_jax.experiments.runs import Runs
 from nli_jax.imaging.layers import LAYER_NAMES
 from nli_jax.models.mirror_link import VARIANTS
+from nli_jax.training.devices import is_leader
 from nli_jax.training.loop import open_data
 
 _RETINEX = {name: BASELINES[name] for name in ("grey Retinex", "colour Retinex")}
@@ -29,7 +30,8 @@ def run_experiment(config: ConfigDict, workdir: Path) -> Report:
     if name not in _EXPERIMENTS:
         raise InputError(f"unknown experiment {name!r}: use one of {', '.join(_EXPERIMENTS)}")
     report = _EXPERIMENTS[name](config, Runs(config, workdir))
-    report.write(workdir / "tables" / name)
+    if is_leader():
+        report.write(workdir / "tables" / name)
     return report
 
 

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from ml_collections import ConfigDict
 
-from nli_jax.training.checkpoints import is_finished
 from nli_jax.training.loop import train
+from nli_jax.training.workdir import is_finished
 
 
 class Runs:
@@ -23,7 +23,7 @@ class Runs:
         config = self._on(category)
         config.model.variant = variant
         config.seed += seed
-        name = "-".join(filter(None, [variant, category, seed and f"seed{seed}"]))
+        name = "-".join(filter(None, [variant, category, f"seed{seed}" if seed else ""]))
         return self._finished(name, config)
 
     def direct_intrinsics(self) -> Path:

@@ -26,11 +26,12 @@ def luminance(linear: Array) -> Array:
 
 def oklab(linear: np.ndarray) -> np.ndarray:
     """Ottosson's perceptual L, a and b: [..., 3] -> [3, ...]."""
-    cones = np.float32(
-        [[0.41222, 0.53633, 0.05145], [0.2119, 0.6807, 0.1074], [0.0883, 0.28172, 0.62998]]
+    cones = np.array(
+        [[0.41222, 0.53633, 0.05145], [0.2119, 0.6807, 0.1074], [0.0883, 0.28172, 0.62998]], "f4"
     )
-    axes = np.float32(
-        [[0.21045, 0.79362, -0.00407], [1.978, -2.42859, 0.45059], [0.0259, 0.78277, -0.80867]]
+    axes = np.array(
+        [[0.21045, 0.79362, -0.00407], [1.978, -2.42859, 0.45059], [0.0259, 0.78277, -0.80867]],
+        "f4",
     )
     return np.tensordot(axes, np.cbrt(np.tensordot(cones, linear, (1, -1))), 1)
 

@@ -56,7 +56,7 @@ class Coding(NamedTuple):
 
     @property
     def _wide(self) -> bool:
-        return not np.array_equal(*map(colour.chromaticities, (self.primaries, BT709)))
+        return (colour.chromaticities(self.primaries) != colour.chromaticities(BT709)).any()
 
     @property
     def _to_srgb(self) -> np.ndarray:
@@ -134,7 +134,7 @@ class Video:
             format=with_alpha if self._has_alpha else self.coding.rgb_format,
             src_colorspace=self.coding.matrix_name,
             src_color_range=frame.color_range,
-            interpolation=EXACT,
+            interpolation=DEEP if self.coding.deep else EXACT,
             **self._stored_size,
         )
         pixels = self._turn(pixels)
@@ -158,8 +158,9 @@ class Video:
 
 
 _HOW = av.video.reformatter.Interpolation
-EXACT = _HOW.BILINEAR | _HOW.ACCURATE_RND | _HOW.FULL_CHR_H_INT
-"""FFmpeg's quicker conversions darken a picture by a level or two."""
+DEEP = _HOW.BILINEAR | _HOW.ACCURATE_RND
+EXACT = DEEP | _HOW.FULL_CHR_H_INT
+"""Without the last flag FFmpeg darkens 8-bit RGB by a level or two; with it, it garbles 16-bit."""
 
 
 @contextlib.contextmanager

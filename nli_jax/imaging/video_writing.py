@@ -36,7 +36,10 @@ class Sound:
             if kept and not (kind == "mov" and name in ("opus", "flac", "vorbis")):
                 self._tracks[track.index] = container.add_stream_from_template(track), False
                 continue
-            codec, channels = "libopus" if kind == "webm" else "aac", track.codec_context.layout.nb_channels
+            codec, channels = (
+                "libopus" if kind == "webm" else "aac",
+                track.codec_context.layout.nb_channels,
+            )
             stream = container.add_stream(codec, 48_000, layout=f"{channels}c")
             stream.codec_context.bit_rate = 96_000 * channels
             self._tracks[track.index] = stream, True
@@ -75,6 +78,7 @@ class Encoder:
     def write(self, values: np.ndarray, when: Frame) -> None:
         """values: [H, W, 3], from `Coding.encode`."""
         frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(values), self._coding.rgb_format)
+        frame.color_trc, frame.color_primaries = self._coding[:2]  # Or FFmpeg would convert them.
         frame = frame.reformat(
             format=self._stream.codec_context.pix_fmt,
             dst_colorspace=self._coding.matrix_name,

@@ -1,14 +1,12 @@
-"""Decomposes a video steadily: what does not move keeps its albedo."""
+"""Decomposes a video, a frame at a time."""
 
 import contextlib
-import math
 from collections.abc import Callable, Iterator
 from concurrent import futures
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from scipy import ndimage
 from tqdm import tqdm
 
 from nli_jax.errors import InputError
@@ -19,39 +17,11 @@ from nli_jax.imaging.sheet import write_sheet
 from nli_jax.imaging.video import Coding, Frame, Video, open_video
 from nli_jax.imaging.video_writing import write_video
 from nli_jax.imaging.writing import record_scales
-from nli_jax.inference.detail import Rule, apply_rule
-from nli_jax.inference.framing import View, frame
+from nli_jax.inference.framing import frame
 from nli_jax.inference.model import Model
+from nli_jax.inference.steadying import Steadier
 
 VIDEO_NAMES = tuple(f"{layer}.mp4" for layer in LAYER_NAMES)
-_MEMORY_SECONDS = 2.0
-_NOISE, _MOTION = 0.03, 0.1
-"""Changes of a neighbourhood's log brightness, once the exposure is taken out."""
-
-
-class Steadier:
-    """Averages the rule over time, wherever the picture has changed in nothing but exposure."""
-
-    def __init__(self) -> None:
-        self._last: tuple[Rule, np.ndarray] | None = None
-
-    def __call__(self, rule: Rule, view: View, seconds: float) -> Rule:
-        seen = np.log(view.image.mean(axis=-1) / rule.level + 0.05) * view.mask
-        rule = rule._replace(table=np.asarray(rule.table))
-        if self._last:
-            last, before = self._last
-            slow, gain = -math.expm1(-seconds / _MEMORY_SECONDS), last.gain
-            if last.box == rule.box:
-                change = np.abs(ndimage.uniform_filter(seen - before, 3))
-                moved = np.clip((ndimage.maximum_filter(change, 5) - _NOISE) / _MOTION, 0, 1) ** 2
-                weight = np.maximum(moved, np.float32(slow))
-                seen = before + (seen - before) * weight
-                rule = rule._replace(table=last.table + (rule.table - last.table) * weight)
-                # After a cut, the last scene's white says nothing.
-                gain = rule.gain if change[view.mask > 0].mean() > 0.4 else gain
-            rule = rule._replace(gain=gain * (rule.gain / gain) ** slow)
-        self._last = rule, seen
-        return rule
 
 
 def decompose_frames(
@@ -59,7 +29,7 @@ def decompose_frames(
 ) -> Iterator[tuple[Frame, np.ndarray, Layers]]:
     """Each frame, its linear image and its layers. One mask serves for all of them."""
     fixed = None if mask is None else fitting_mask(mask, video.shape, str(video.path))
-    whole, steady = np.ones(video.shape, np.float32), Steadier()
+    whole, steady = np.ones(video.shape, np.float32), Steadier(video.coding.peak)
     frames = tqdm(
         video.frames(other),
         video.path.name,
@@ -76,8 +46,8 @@ def decompose_frames(
             continue
         # A view of the video's own shape, unless the box may change and so compile again.
         view = frame(image, cover, model.settings["size"], square=cover is each.alpha)
-        rule = steady(model.rule(view), view, float(each.duration * video.time_base))
-        yield each, image, apply_rule(rule, image, cover)
+        seconds = float(each.duration * video.time_base)
+        yield each, image, steady(model.rule(view), view, image, cover, seconds)
 
 
 def decompose_video(

@@ -108,7 +108,7 @@ def apply_rule(rule: Rule, image: np.ndarray, mask: np.ndarray) -> Layers:
             height, width = cover[tile].shape
             for layer, values in zip(out, found, strict=True):
                 layer[tile] = np.asarray(values)[:height, :width]
-    return Layers(*layers, mask)
+    return Layers._make([*layers, mask])
 
 
 def _sample_points(window: slice, size: int, tile: int) -> np.ndarray:

@@ -14,7 +14,7 @@ def export_model(model: str, output: Path) -> None:
     if output.suffix not in (".safetensors", ".onnx"):
         raise InputError(f"{output} must end in .safetensors or .onnx")
     refuse_to_overwrite([DEFAULT_WEIGHTS if model == DEFAULT else Path(model)], [output])
-    trained = load_model(model)
+    trained = load_model(model, any_kind=output.suffix != ".onnx")
     if output.suffix == ".onnx":
         write_onnx(output, trained)
     else:

@@ -7,7 +7,7 @@ import numpy as np
 from nli_jax.errors import InputError
 from nli_jax.imaging.layers import Array
 from nli_jax.imaging.resampling import fitted, resize, resize_object
-from nli_jax.sizes import SIZE_STEP
+from nli_jax.networks import SIZE_STEP
 
 _MARGIN = 0.02
 

@@ -107,7 +107,7 @@ def _files_in(folder: Path, suffixes: Sequence[str]) -> list[Path]:
 
 def _match_masks(files: Sequence[Path], mask: Path | None) -> dict[Path, tuple[Path, ...] | None]:
     if mask is None or not mask.is_dir():
-        return dict.fromkeys(files, mask and (mask,))
+        return dict.fromkeys(files, (mask,) if mask else None)
     by_stem = collections.defaultdict(list)
     for path in _files_in(mask, IMAGE_SUFFIXES):
         by_stem[fold(path.stem)].append(path)

@@ -19,7 +19,7 @@ from nli_jax.inference.detail import WHITE_ALBEDO, Rule, apply_rule, fit_rule
 from nli_jax.inference.framing import View, frame
 from nli_jax.inference.weights import read_weights
 from nli_jax.models import build_model
-from nli_jax.sizes import SIZE_STEP, SIZES
+from nli_jax.networks import LIGHTNESS, SIZE_STEP, SIZES
 
 DEFAULT = "default"
 DEFAULT_WEIGHTS = Path(__file__).parent.parent / "weights" / "default.safetensors"
@@ -52,6 +52,7 @@ class Model:
         self.settings = settings
         self.variables = jax.device_put(variables)
         self.network = build_model(settings)
+        self.gives_layers = settings["name"] not in LIGHTNESS
 
     def decompose(self, image: np.ndarray, mask: np.ndarray) -> Layers:
         """Layers that give the image back, with all of its detail, and with albedo in 0..1."""
@@ -72,18 +73,24 @@ class Model:
         for layer, small in zip(layers, jax.device_get(found), strict=False):
             small = np.moveaxis(view.spread(np.moveaxis(small, -1, 0)), 0, -1)
             layer[view.box] = resize(small[view.window], layer[view.box].shape[:2])
-        return Layers(*layers, mask)
+        return Layers._make([*layers, mask])
 
 
-def load_model(model: str | os.PathLike[str] = DEFAULT) -> Model:
-    """Loads "default", a training run's workdir or a weights file. The last few are remembered."""
+def load_model(model: str | os.PathLike[str] = DEFAULT, any_kind: bool = False) -> Model:
+    """Loads "default", a training run's workdir or a weights file. The last few are remembered.
+
+    Without `any_kind`, a lightness model is refused.
+    """
     path = DEFAULT_WEIGHTS if model == DEFAULT else Path(model)
     if not os.fspath(model) or not path.exists():
         raise InputError(
             f"unknown model {os.fspath(model)!r}: give {DEFAULT!r}, a workdir or a weights file"
         )
     path = find_checkpoint(path) if path.is_dir() else path
-    return _load(path.absolute(), path.stat().st_mtime_ns)
+    loaded = _load(path.absolute(), path.stat().st_mtime_ns)
+    if not (any_kind or loaded.gives_layers):
+        raise InputError(f"{os.fspath(model)} gives lightness, not layers: use `nli-jax lightness`")
+    return loaded
 
 
 @functools.lru_cache(maxsize=4)

@@ -10,7 +10,7 @@ from nli_jax.files import atomic
 from nli_jax.imaging.layers import LAYER_NAMES
 from nli_jax.inference.model import Model, look
 from nli_jax.models.convolution import plain_convolutions
-from nli_jax.sizes import SIZE_STEP
+from nli_jax.networks import SIZE_STEP
 
 ONNX_VERSION = 1
 _OPSET = 21

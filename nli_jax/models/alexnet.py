@@ -17,13 +17,14 @@ def _normalise(x: jax.Array) -> jax.Array:
 
 
 class AlexNet(nn.Module):
-    """[B, H, W, 3] -> [B, H / 32, W / 32, 256 * width]."""
+    """From [B, H, W, 3] to each layer's output; the last is [B, H / 32, W / 32, 256 * width]."""
 
     width: float
     kernel_init: nn.initializers.Initializer
+    bias: int = 1
 
     @nn.compact
-    def __call__(self, x: jax.Array) -> jax.Array:
+    def __call__(self, x: jax.Array) -> list[jax.Array]:
         def layer(
             x: jax.Array, channels: int, size: int, stride: int = 1, groups: int = 1, bias: int = 0
         ) -> jax.Array:
@@ -34,6 +35,7 @@ class AlexNet(nn.Module):
                     (size, size),
                     stride,
                     padding=size // 2,
+                    dtype=x.dtype,
                     kernel_init=self.kernel_init,
                     bias_init=nn.initializers.constant(bias),
                 )(part)
@@ -41,7 +43,8 @@ class AlexNet(nn.Module):
             ]
             return nn.relu(jnp.concatenate(outputs, axis=-1))
 
-        x = _normalise(pool(layer(x, 96, 11, stride=4)))
-        x = _normalise(pool(layer(x, 256, 5, groups=2, bias=1)))
-        x = layer(layer(x, 384, 3), 384, 3, groups=2)
-        return pool(layer(x, 256, 3, groups=2, bias=1))
+        first = layer(x, 96, 11, stride=4)
+        second = layer(_normalise(pool(first)), 256, 5, groups=2, bias=self.bias)
+        third = layer(_normalise(pool(second)), 384, 3)
+        fourth = layer(third, 384, 3, groups=2)
+        return [first, second, third, fourth, pool(layer(fourth, 256, 3, groups=2, bias=self.bias))]

@@ -4,6 +4,8 @@ It predicts how to divide the image, not the layers themselves. So they add up t
 detail comes from the image, and no convolution has to run at full resolution.
 """
 
+from typing import Any
+
 import einops
 import flax.linen as nn
 import jax
@@ -40,6 +42,7 @@ class Compact(nn.Module):
     """A U-Net with additive mirror links. `width` multiplies its channels."""
 
     width: float = 1.0
+    dtype: Any = jnp.float32
 
     @nn.compact
     def __call__(
@@ -74,7 +77,9 @@ class Compact(nn.Module):
     def _unet(self, features: jax.Array, inside: jax.Array) -> jax.Array:
         """Ten numbers for each pixel."""
         channels = [max(4, round(count * self.width)) for count in CHANNELS]
-        x = einops.rearrange(features, "b (h i) (w j) c -> b h w (i j c)", i=2, j=2)
+        x = einops.rearrange(
+            features.astype(self.dtype), "b (h i) (w j) c -> b h w (i j c)", i=2, j=2
+        )
         x = nn.relu(_conv(channels[0], gain=2.0)(x))
         links = [x + nn.relu(_conv(channels[0])(x))]
         for count in channels[1:]:
@@ -83,10 +88,10 @@ class Compact(nn.Module):
         x = links.pop()
         cover = einops.reduce(inside, "b (h i) (w j) c -> b h w c", "mean", i=32, j=32)
         summary = nn.relu(nn.Dense(x.shape[-1])(_masked_mean(nn.relu(x), cover)))
-        x = x + nn.Dense(x.shape[-1])(summary)
+        x = x + nn.Dense(x.shape[-1])(summary).astype(x.dtype)
 
         for link in reversed(links):
-            x = nn.Dense(link.shape[-1], kernel_init=_normal(0.5))(x)
+            x = nn.Dense(link.shape[-1], dtype=x.dtype, kernel_init=_normal(0.5))(x)
             x = jax.image.resize(x, link.shape, "bilinear")
             x = Residual()(x + link)
         x = nn.Dense(4 * 10, kernel_init=nn.initializers.zeros, name="head")(x)

@@ -57,7 +57,10 @@ def upsample(x: jax.Array) -> jax.Array:
 def _plain(stride: int, x: Any, coarse: Any, kernel: jax.Array) -> jax.Array:
     if coarse is not None:
         x = upsample(coarse) if x is None else jnp.concatenate([upsample(coarse), x], axis=-1)
-    return cpu.correlate(x, kernel, (stride, stride), (1, 1))
+    layout = "NHWC", "HWIO", "NHWC"
+    return jax.lax.conv_general_dilated(
+        x, kernel, [stride] * 2, [(1, 1)] * 2, dimension_numbers=layout
+    )
 
 
 def _rewritten(stride: int, x: Any, coarse: Any, kernel: jax.Array) -> jax.Array:

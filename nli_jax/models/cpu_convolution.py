@@ -19,7 +19,7 @@ _THIN = 16
 _REACH = (-1, 0, 1, 2)
 
 
-def correlate(
+def _correlate(
     x: jax.Array, kernel: jax.Array, strides: tuple[int, int], padding: tuple[int, int]
 ) -> jax.Array:
     """XLA's own, with `padding` before and after on both axes."""
@@ -41,7 +41,7 @@ def _forward(stride: int, x: jax.Array, kernel: jax.Array) -> jax.Array:
     while max(inputs, run * outputs) <= _THIN and width % (2 * run) == 0 and width > 2 * run:
         run *= 2
     shifted = [_pad(kernel, 1, stride * i, stride * (run - 1 - i)) for i in range(run)]
-    y = correlate(x, jnp.concatenate(shifted, axis=-1), (stride, stride * run), (1, 1))
+    y = _correlate(x, jnp.concatenate(shifted, axis=-1), (stride, stride * run), (1, 1))
     return y.reshape(*y.shape[:2], -1, outputs)
 
 
@@ -57,7 +57,7 @@ def _backward(
         four = einops.rearrange(padded, "(y i) (x j) o c -> y x o i j c", i=2, j=2)[
             ..., ::-1, ::-1, :
         ]
-        blocks = correlate(cotangent, jax.lax.collapse(four, 3), (1, 1), (0, 1))
+        blocks = _correlate(cotangent, jax.lax.collapse(four, 3), (1, 1), (0, 1))
         to_input = einops.rearrange(blocks, "b h w (i j c) -> b (h i) (w j) c", i=2, j=2)
     if stride == 1 and x.shape[1] * x.shape[2] >= 16 * 16:
         return to_input, _kernel_gradient(x, cotangent)

@@ -3,6 +3,8 @@
 A coarse AlexNet and a finer stream meet at a quarter of the image's size. It has no specular head.
 """
 
+from typing import Any
+
 import einops
 import flax.linen as nn
 import jax
@@ -23,6 +25,7 @@ class DirectIntrinsics(nn.Module):
     """3,064,934 parameters at a `width` of 1, which multiplies every hidden layer's channels."""
 
     width: float = 1.0
+    dtype: Any = jnp.float32
 
     @nn.compact
     def __call__(
@@ -36,16 +39,20 @@ class DirectIntrinsics(nn.Module):
             return nn.Dropout(dropout, deterministic=not train)(jnp.where(x > 0, x, slope * x))
 
         def layer(x: jax.Array, name: str) -> jax.Array:
-            return activate(nn.Conv(wide, (5, 5), kernel_init=usual, name=name)(x), name)
+            return activate(
+                nn.Conv(wide, (5, 5), dtype=self.dtype, kernel_init=usual, name=name)(x), name
+            )
 
         pixels = images[..., ::-1] * 255 - jnp.array(_MEAN_BGR)
-        coarse = AlexNet(self.width, usual, name="alexnet")(pixels)
+        coarse = AlexNet(self.width, usual, name="alexnet")(pixels.astype(self.dtype))[-1]
         # The 1x1 layer commutes with the enlargement, and is cheaper before it.
         coarse = _enlarge(nn.Dense(wide, use_bias=False, kernel_init=usual, name="coarse")(coarse))
         coarse = activate(coarse + self.param("coarse_bias", nn.initializers.zeros, wide), "coarse")
 
         small = nn.initializers.normal(0.001)
-        fine = nn.Conv(wide * 3 // 2, (9, 9), 2, padding=4, kernel_init=small, name="fine")(pixels)
+        fine = nn.Conv(
+            wide * 3 // 2, (9, 9), 2, padding=4, dtype=self.dtype, kernel_init=small, name="fine"
+        )(pixels)
         x = jnp.concatenate([pool(activate(fine, "fine", dropout=0)), coarse], axis=-1)
         for depth in range(3):
             x = layer(x, f"joint{depth}")

@@ -1,87 +1,116 @@
-"""Saves a run in `<workdir>/checkpoints/<step>/`, and takes it up again."""
+"""Saves a run in `<workdir>/checkpoints/<step>/`, and takes it up again.
 
-import json
-import re
-from collections.abc import Iterable
+A checkpoint holds `config` (JSON), `variables` and `optimizer`. It gets its name only once it is
+whole, and older ones go only after that.
+"""
+
+import os
+import shutil
+import sys
 from pathlib import Path
 from typing import Any
 
+import jax
+import numpy as np
+import optax
 import orbax.checkpoint as ocp
-from flax import traverse_util
 from ml_collections import ConfigDict
 
 from nli_jax.errors import InputError
-from nli_jax.inference.checkpoint import CHECKPOINT_VERSION, FOLDER, read_config, saved_steps
-from nli_jax.training.config import default_config
+from nli_jax.inference.checkpoint import (
+    CHECKPOINT_VERSION,
+    FOLDER,
+    Damaged,
+    checksum,
+    read_item,
+    saved_steps,
+)
+from nli_jax.training.devices import is_leader, wait_for_hosts
 from nli_jax.training.state import TrainState
 
-_NETWORK = (
-    "model.name",
-    "model.width",
-    "model.variant",
-    "optimizer.name",
-    "loss",
-    "freeze_encoder",
-)
-_INCIDENTAL = re.compile(
-    r".*_every|keep_checkpoints|eval_examples|watch_mit|init_from|data\.(.*dir|envmaps|test_views)"
-)
-"""Settings that cannot change the weights, and paths, which may move."""
-
-
-def is_finished(workdir: Path, config: ConfigDict) -> bool:
-    """Whether the workdir holds this very run to its last step. Any other run is refused."""
-    steps = saved_steps(workdir / FOLDER)
-    if steps:
-        keys = [key for key in _flat(config.to_dict()) if not _INCIDENTAL.fullmatch(key)]
-        _refuse_another_run(steps[-1], config, keys)
-    return bool(steps) and int(steps[-1].name) == config.num_steps
-
-
-def _flat(config: dict[str, Any]) -> dict[str, Any]:
-    return traverse_util.flatten_dict(json.loads(json.dumps(config)), sep=".")
-
-
-def _refuse_another_run(checkpoint: Path, config: ConfigDict, keys: Iterable[str]) -> None:
-    # A setting that is newer than the checkpoint had its default.
-    saved = _flat(default_config().to_dict()) | _flat(read_config(checkpoint))
-    wanted = _flat(config.to_dict())
-    for key in keys:
-        if saved[key] != wanted[key]:
-            raise InputError(
-                f"{checkpoint.parents[1]} holds a run whose {key} is {saved[key]!r}, "
-                f"not {wanted[key]!r}: choose another --workdir"
-            )
+_LEAVING = ".leaving"
 
 
 class Checkpoints:
-    """Each holds `config` (JSON), `variables` and `optimizer`. A save is atomic."""
-
     def __init__(self, workdir: Path, config: ConfigDict) -> None:
         self._folder, self._config = workdir.absolute() / FOLDER, config
-        options = ocp.CheckpointManagerOptions(
-            max_to_keep=config.keep_checkpoints,
-            enable_async_checkpointing=False,
-            cleanup_tmp_directories=True,
+        # Every host has the whole state, so one can save alone.
+        alone = ocp.options.MultiprocessingOptions(primary_host=0, active_processes={0})
+        handlers: dict[str, Any] = {
+            name: ocp.StandardCheckpointHandler(multiprocessing_options=alone)
+            for name in TrainState._fields
+        }
+        handlers["config"] = ocp.JsonCheckpointHandler(multiprocessing_options=alone)
+        options = ocp.CompositeOptions(multiprocessing_options=alone)
+        self._saver = ocp.Checkpointer(
+            ocp.CompositeCheckpointHandler(composite_options=options, **handlers),
+            multiprocessing_options=alone,
         )
-        self._manager = ocp.CheckpointManager(self._folder, options=options)
 
-    def resume(self, state: TrainState) -> tuple[int, TrainState]:
-        """The newest step and its state, laid out like `state`; or 0 and `state` itself."""
-        step = self._manager.latest_step()
-        if step is None:
-            return 0, state
-        _refuse_another_run(self._folder / str(step), self._config, _NETWORK)
-        items: dict[str, Any] = {k: ocp.args.StandardRestore(v) for k, v in state._asdict().items()}
-        restored = self._manager.restore(step, args=ocp.args.Composite(**items))
-        return step, TrainState(**restored)
+    def resume(self, optimizer: optax.GradientTransformation) -> tuple[int, TrainState] | None:
+        """The newest sound step and its state, if there is a checkpoint."""
+        found, damaged = None, []
+        for checkpoint in reversed(saved_steps(self._folder)):
+            try:
+                variables = read_item(checkpoint, "variables")
+                like = jax.eval_shape(optimizer.init, variables["params"])
+                state = TrainState(variables, read_item(checkpoint, "optimizer", like))
+            except Damaged:
+                damaged.append(checkpoint)
+            else:
+                found = int(checkpoint.name), state
+                break
+        if damaged and not found:
+            raise InputError(
+                f"every checkpoint in {self._folder} is damaged, or not one of nli-jax's: "
+                "choose another --workdir"
+            )
+        wait_for_hosts("resumed")
+        if is_leader():
+            self._tidy()
+            for checkpoint in damaged:
+                aside = checkpoint.rename(f"{checkpoint}.damaged-{os.urandom(2).hex()}")
+                print(
+                    f"Checkpoint {checkpoint.name} is damaged, and is now {aside}. "
+                    "The run goes on from the last sound one.",
+                    file=sys.stderr,
+                )
+        return found
 
     def save(self, step: int, state: TrainState) -> None:
-        items: dict[str, Any] = {k: ocp.args.StandardSave(v) for k, v in state._asdict().items()}
-        config = ocp.args.JsonSave(
-            {"version": CHECKPOINT_VERSION, "config": self._config.to_dict()}
-        )
-        self._manager.save(step, args=ocp.args.Composite(config=config, **items), force=True)
+        items = jax.device_get(state)._asdict()
+        if not all(np.isfinite(x).all() for x in jax.tree.leaves(items)):
+            raise not_finite("a weight", step)
+        if not is_leader():
+            return
+        about = {
+            "version": CHECKPOINT_VERSION,
+            "config": self._config.to_dict(),
+            "checksums": {name: checksum(tree) for name, tree in items.items()},
+        }
+        trees: dict[str, Any] = {name: ocp.args.StandardSave(x) for name, x in items.items()}
+        try:
+            arguments = ocp.args.Composite(config=ocp.args.JsonSave(about), **trees)
+            self._saver.save(self._folder / str(step), args=arguments)
+        except (OSError, ValueError) as error:  # TensorStore's are ValueErrors.
+            free = shutil.disk_usage(self._folder.parent).free / 1e6
+            cause = str(error).partition(" [source locations")[0]
+            self._tidy()
+            raise InputError(
+                f"step {step} could not be saved in {self._folder}, which has {free:.0f} MB free. "
+                f"Older checkpoints are untouched. The cause: {cause}"
+            ) from error
+        for old in saved_steps(self._folder)[: -self._config.keep_checkpoints]:
+            shutil.rmtree(old.rename(f"{old}{_LEAVING}"))
 
-    def close(self) -> None:
-        self._manager.close()
+    def _tidy(self) -> None:
+        """What a killed run left half written, or half removed."""
+        for pattern in (f"*{ocp.utils.TMP_DIR_SUFFIX}*", f"*{_LEAVING}"):
+            for leftover in self._folder.glob(pattern):
+                shutil.rmtree(leftover, ignore_errors=True)
+
+
+def not_finite(what: str, step: int) -> InputError:
+    return InputError(
+        f"{what} is not finite by step {step}, which was not saved: lower optimizer.learning_rate"
+    )

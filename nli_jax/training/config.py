@@ -3,7 +3,8 @@
 from ml_collections import ConfigDict
 
 from nli_jax.errors import InputError
-from nli_jax.sizes import SIZES
+from nli_jax.files import refuse_address
+from nli_jax.networks import LIGHTNESS, SIZES
 
 
 def default_config() -> ConfigDict:
@@ -12,11 +13,14 @@ def default_config() -> ConfigDict:
             "seed": 0,
             "num_steps": 1000,
             "batch_size": 16,  # Over all devices.
-            "loss": "relative",  # Or "paper" or "direct".
+            "accumulate": 1,  # A batch goes through the network in this many parts.
+            "precision": "float32",  # Or "bfloat16", with float32 weights, statistics and loss.
+            "loss": "relative",  # Or "paper" or "direct"; or "ranking", from judgements.
+            "l2": 1e-5,  # The ranking loss's weight on a lightness model's squared w.
             "init_from": "",  # A model, as for --model. Its network replaces `model`.
             "freeze_encoder": False,  # Mirror-Link's, with its batch statistics.
             "model": {
-                "name": "compact",  # Or "mirror_link" or "direct_intrinsics".
+                "name": "compact",  # Or "mirror_link", "direct_intrinsics", or one of LIGHTNESS.
                 "width": 1.0,
                 "variant": "mirror_link",  # Mirror-Link's ablation.
                 "size": 256,  # The longer side at which the trained model looks at an object.
@@ -75,11 +79,33 @@ def direct_intrinsics_recipe() -> ConfigDict:
     return config
 
 
+def lightness_recipe(features: str) -> ConfigDict:
+    """A lightness model on IIW. The poster gives no schedule, so this one is ours."""
+    rates = {"hsc": 3e-3, "cnn": 5e-4, "imagenet": 1e-4}
+    if features not in rates:
+        raise InputError(f"unknown features {features!r}: use one of {', '.join(rates)}")
+    config = default_config()
+    config.update(num_steps=50_000, checkpoint_every=2000)
+    config.model.update(name=f"lightness_{features}", size=512)
+    config.optimizer.update(name="adam", learning_rate=rates[features])
+    return config
+
+
+def on_judgements(config: ConfigDict, source: str = "") -> ConfigDict:
+    """The same run with the ranking loss: on IIW, or if `source` is "simulated" on those."""
+    if source not in ("", "simulated"):
+        raise InputError(f"unknown judgements {source!r}: use simulated, or nothing for IIW")
+    config.update(loss="ranking", batch_size=8 if source else 16)
+    config.data.update(sets=("iiw_simulated" if source else "iiw",), crop=128 if source else 256)
+    return config
+
+
 def check_config(config: ConfigDict) -> None:
     """Names a setting that cannot work, before anything is rendered or compiled."""
     counts = (
         "num_steps",
         "batch_size",
+        "accumulate",
         "log_every",
         "checkpoint_every",
         "keep_checkpoints",
@@ -94,7 +120,8 @@ def check_config(config: ConfigDict) -> None:
                 f"{name} must be a multiple of {SIZES.step} up to {SIZES[-1]}, not {config[name]}"
             )
     choices = {
-        "loss": ("relative", "paper", "direct"),
+        "loss": ("relative", "paper", "direct", "ranking"),
+        "precision": ("float32", "bfloat16"),
         "optimizer.name": ("muon", "adam", "adadelta", "sgd"),
         "data.compose": ("photo", "rendered"),
     }
@@ -103,5 +130,11 @@ def check_config(config: ConfigDict) -> None:
             raise InputError(f"{name} must be one of {', '.join(allowed)}, not {config[name]!r}")
     if not config.data.sets or len(config.data.weights) not in (0, len(config.data.sets)):
         raise InputError("data.sets must name a data set, and data.weights be empty or as long")
+    if config.model.name in LIGHTNESS and (config.loss != "ranking" or config.watch_mit):
+        raise InputError(
+            f"{config.model.name} gives lightness, not layers: it needs the ranking loss"
+        )
+    for name in ("data.dir", "data.manual_dir"):
+        refuse_address(config[name])
     if config.data.compose == "photo" and config.data.paints <= 0:
         raise InputError("data.paints must be above 0 when data.compose is 'photo'")

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import optax
 from ml_collections import ConfigDict
 
-from nli_jax.sizes import SIZE_STEP
+from nli_jax.networks import SIZE_STEP
 
 
 class TrainState(NamedTuple):

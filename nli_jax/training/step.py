@@ -1,82 +1,82 @@
-"""One step of training, as a per-device function with a named axis, and its spread over devices."""
+"""One step of training, as a per-device function with a named axis."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import flax.linen as nn
 import jax
-import numpy as np
+import jax.numpy as jnp
 import optax
 from clu import metrics
-from jax.sharding import Mesh, NamedSharding
-from jax.sharding import PartitionSpec as P
 
-from nli_jax.data.augmentation import Compose, Example, compose_batch
-from nli_jax.imaging.layers import LAYER_NAMES
-from nli_jax.losses import Loss
+from nli_jax.training.devices import AXIS
 from nli_jax.training.state import TrainState
 
-AXIS = "batch"
+Objective = Callable[[Callable[..., Any], Any, Any], dict[str, jax.Array]]
+"""From the network as a function of images and masks, its parameters and a batch, to the terms of
+the loss. Training sums them."""
 
-Losses: Any = metrics.Collection.create(
-    **{name: metrics.Average.from_output(name) for name in ("total", *LAYER_NAMES)}
-)
-Step = Callable[[TrainState, Any, Example], tuple[TrainState, Any]]
-"""From the state, the running `Losses` and a batch to the next state and running losses."""
+Step = Callable[[TrainState, Any, Any], tuple[TrainState, Any]]
+"""From the state, the running means and a batch to the next state and running means."""
+
+
+def no_losses(terms: Sequence[str]) -> dict[str, metrics.Average]:
+    return {name: metrics.Average.empty() for name in ("total", *terms)}
 
 
 def make_step(
-    network: nn.Module, optimizer: optax.GradientTransformation, loss: Loss, compose: Compose
+    network: nn.Module,
+    optimizer: optax.GradientTransformation,
+    objective: Objective,
+    accumulate: int = 1,
 ) -> Step:
-    """The step for one device's share of a batch. Run it under `Devices.spread` or `jax.pmap`."""
+    """The step for one device's share of a batch. Run it under `Devices.spread` or `jax.pmap`.
 
-    def step(state: TrainState, running: Any, batch: Example) -> tuple[TrainState, Any]:
-        sample = compose_batch(compose, batch)
+    The batch goes through the network in `accumulate` parts, each with its own batch statistics.
+    """
 
-        def objective(params: Any) -> tuple[jax.Array, Any]:
-            variables = {**state.variables, "params": params}
-            layers, statistics = network.apply(
-                variables,
-                sample.image,
-                sample.mask,
-                train=True,
-                mutable=["batch_stats"],
-                rngs={"dropout": jax.random.key(batch.seed[0])},
-            )
-            terms = loss(layers, sample.truth, sample.image)
-            total = optax.tree.sum(terms)
-            return total, ({"total": total, **terms}, statistics)
+    def gradients_of(variables: Any, part: Any) -> tuple[Any, Any]:
+        def total(params: Any) -> tuple[jax.Array, Any]:
+            after = dict(variables)
 
-        params = state.variables["params"]
-        gradients, (terms, statistics) = jax.grad(objective, has_aux=True)(params)
-        # The network itself has already averaged its batch statistics over the axis.
-        gradients, terms = jax.lax.pmean((gradients, terms), AXIS)
-        updates, moments = optimizer.update(gradients, state.optimizer, params)
-        variables = {**statistics, "params": optax.apply_updates(params, updates)}
-        return TrainState(variables, moments), running.merge(
-            Losses.single_from_model_output(**terms)
+            def apply(*inputs: jax.Array) -> Any:
+                output, statistics = network.apply(
+                    {**variables, "params": params},
+                    *inputs,
+                    train=True,
+                    mutable=["batch_stats"],
+                    rngs={"dropout": jax.random.key(part.seed[0])},
+                )
+                after.update(statistics)
+                return output
+
+            terms = objective(apply, params, part)
+            terms["total"] = optax.tree.sum(terms)
+            return terms["total"], (after, terms)
+
+        gradients, (after, terms) = jax.grad(total, has_aux=True)(variables["params"])
+        return after, (gradients, terms)
+
+    def accumulated(variables: Any, batch: Any) -> tuple[Any, Any]:
+        # Every n-th example, so that a part is the same examples on any number of devices.
+        parts = jax.tree.map(
+            lambda x: x.reshape(-1, accumulate, *x.shape[1:]).swapaxes(0, 1), batch
         )
+
+        def add(carried: tuple[Any, Any], part: Any) -> tuple[tuple[Any, Any], None]:
+            after, found = gradients_of(carried[0], part)
+            return (after, optax.tree.add_scale(carried[1], 1 / accumulate, found)), None
+
+        shapes = jax.eval_shape(gradients_of, variables, jax.tree.map(lambda x: x[0], parts))[1]
+        return jax.lax.scan(add, (variables, jax.tree.map(jnp.zeros_like, shapes)), parts)[0]
+
+    def step(state: TrainState, running: Any, batch: Any) -> tuple[TrainState, Any]:
+        variables, found = (accumulated if accumulate > 1 else gradients_of)(state.variables, batch)
+        # The network itself has already averaged its batch statistics over the axis.
+        gradients, terms = jax.lax.pmean(found, AXIS)
+        updates, moments = optimizer.update(gradients, state.optimizer, variables["params"])
+        variables["params"] = optax.apply_updates(variables["params"], updates)
+        running = {k: running[k].merge(metrics.Average.from_model_output(terms[k])) for k in terms}
+        return TrainState(variables, moments), running
 
     return step
-
-
-class Devices:
-    """Data parallelism: every device holds the whole state, and an equal share of each batch."""
-
-    def __init__(self, devices: Sequence[Any] | None = None) -> None:
-        self._mesh = Mesh(np.array(devices or jax.devices()), (AXIS,))
-        self.count = self._mesh.size
-
-    def replicate(self, tree: Any) -> Any:
-        return jax.device_put(tree, NamedSharding(self._mesh, P()))
-
-    def share(self, batch: Any) -> Any:
-        return jax.device_put(batch, NamedSharding(self._mesh, P(AXIS)))
-
-    def spread(self, function: Callable[..., Any], donate: bool = False) -> Callable[..., Any]:
-        """Compiles a function from two replicated trees and a shared batch to a replicated tree."""
-        # Unchecked, collectives mean what they do under pmap: gradients are not summed implicitly.
-        mapped = jax.shard_map(
-            function, mesh=self._mesh, in_specs=(P(), P(), P(AXIS)), out_specs=P(), check_vma=False
-        )
-        return jax.jit(mapped, donate_argnums=0 if donate else ())

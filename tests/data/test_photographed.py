@@ -5,7 +5,8 @@ import pytest
 from nli_jax import InputError, Layers
 from nli_jax.data import mit, sets
 from nli_jax.data.augmentation import as_photographed, compose_batch
-from nli_jax.data.pipeline import Cropper, held_out_batches, training_batches
+from nli_jax.data.cropping import Cropper
+from nli_jax.data.pipeline import Share, held_out_batches, training_batches
 from tests.scenes import write_mit
 
 
@@ -29,7 +30,7 @@ def test_mit_keeps_all_sixteen_bits_and_barrons_split(download, tmp_path):
         )
         np.testing.assert_array_equal(record[feature], stored)
     assert set(np.unique(record["mask"])) == {0, 65535}
-    assert held_out_batches([builder], Cropper([builder], 32, 0), 4, 10) is None
+    assert held_out_batches([builder], Cropper([builder], 32, 0), Share(4), 10) is None
 
 
 def test_genmit_labels_eleven_photographs_of_each_training_object(download, tmp_path):
@@ -41,7 +42,7 @@ def test_genmit_labels_eleven_photographs_of_each_training_object(download, tmp_
         mit.SPLITS["train"]
     )
 
-    batch = next(iter(training_batches([builder], (), Cropper([builder], 32, 4), 4, 0)))
+    batch = next(iter(training_batches([builder], (), Cropper([builder], 32, 4), Share(4), 0)))
     sample = compose_batch(as_photographed, batch)
     inside = np.asarray(sample.truth.mask) > 0
     assert inside.mean() > 0.2

@@ -8,11 +8,14 @@ from scipy import ndimage
 
 from nli_jax import InputError
 from nli_jax.data.augmentation import as_photographed, as_rendered, compose_batch
-from nli_jax.data.pipeline import Cropper, training_batches
+from nli_jax.data.cropping import Cropper
+from nli_jax.data.pipeline import Share, training_batches
 
 
-def batches(builder, count, size=4, paints=8, **options):
-    stream = training_batches([builder], (), Cropper([builder], 32, paints), size, **options)
+def batches(builder, count, size=4, paints=8, host=(0, 1), **options):
+    stream = training_batches(
+        [builder], (), Cropper([builder], 32, paints), Share(size, *host), **options
+    )
     return list(itertools.islice(stream, count))
 
 
@@ -20,6 +23,12 @@ def test_starting_at_a_later_step_continues_the_same_stream(tiny_set):
     whole = batches(tiny_set, 20, seed=1)
     np.testing.assert_equal(batches(tiny_set, 2, seed=1, first_step=18), whole[18:])
     assert not np.array_equal(batches(tiny_set, 1, seed=2)[0].seed, whole[0].seed)
+
+
+def test_each_host_reads_its_own_part_of_the_same_batches(tiny_set):
+    whole = batches(tiny_set, 3, seed=1, first_step=5)
+    parts = [batches(tiny_set, 3, host=(host, 2), seed=1, first_step=5) for host in range(2)]
+    np.testing.assert_equal(jax.tree.map(lambda *x: np.concatenate(x), *parts), whole)
 
 
 def test_an_epoch_holds_each_record_once(tiny_set):

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from nli_jax.data import sets
-from tests.scenes import write_mit, write_shapenet
+from tests.scenes import write_iiw, write_mit, write_shapenet
 
 pytestmark = pytest.mark.skipif(
     not importlib.util.find_spec("tensorflow"), reason="no `tfds` extra"
@@ -16,10 +16,15 @@ TFDS = ("-m", "tensorflow_datasets.scripts.cli.main", "build")
 
 
 def test_every_builder_builds_and_the_papers_recipe_trains(python, tmp_path):
-    manual = write_mit(write_shapenet(tmp_path / "manual"))
+    manual = write_iiw(write_mit(write_shapenet(tmp_path / "manual")))
     places = (f"--manual_dir={manual}", f"--data_dir={tmp_path / 'tfds'}")
     for arguments in (
-        ("datasets/shapenet_intrinsics", "datasets/mit_intrinsics", "datasets/genmit"),
+        (
+            "datasets/shapenet_intrinsics",
+            "datasets/mit_intrinsics",
+            "datasets/genmit",
+            "datasets/iiw",
+        ),
         (
             "datasets/mesh_intrinsics",
             "datasets/procedural_intrinsics",
@@ -32,7 +37,11 @@ def test_every_builder_builds_and_the_papers_recipe_trains(python, tmp_path):
     built = {
         path.relative_to(tmp_path / "tfds").parts[0] for path in tmp_path.rglob("dataset_info.json")
     }
-    assert built == set(sets.BUILDERS) == {path.name for path in Path("datasets").iterdir()}
+    assert (
+        built | {"iiw_simulated"}
+        == set(sets.BUILDERS)
+        == {path.name for path in Path("datasets").iterdir()}
+    )
     assert (
         len(sets.prepare("mesh_intrinsics/photo", tmp_path / "tfds").as_data_source("train")) == 2
     )

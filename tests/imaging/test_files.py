@@ -204,7 +204,9 @@ def test_a_phones_heic_reads_like_a_clean_file(tmp_path, tag):
         "codes": {"save_nclx_profile": True, "color_primaries": 12, "transfer_characteristics": 13},
         "none": {},
     }[tag]
-    pillow_heif.from_pillow(image).save(tmp_path / "IMG.JPG", quality=-1, chroma=444, exif=exif.tobytes(), **options)
+    pillow_heif.from_pillow(image).save(
+        tmp_path / "IMG.JPG", quality=-1, chroma=444, exif=exif.tobytes(), **options
+    )
     np.testing.assert_allclose(read_picture(tmp_path / "IMG.JPG").rgb, LINEAR, atol=0.015)
 
 

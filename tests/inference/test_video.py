@@ -18,7 +18,7 @@ TIMES = [0, 40, 80, 200, 240, 300, 500, 540]
 
 @pytest.fixture(scope="module")
 def scene(photograph):
-    return resize(photograph[0], (64, 96)) * 0.7
+    return resize(resize(photograph[0] + 0.05, (12, 18)), (64, 96)) * 0.6
 
 
 def write_clip(path, images, times=None, codec="libx264", sound=None, rotation=0, **settings):

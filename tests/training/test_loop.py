@@ -1,8 +1,7 @@
 import copy
 import json
-import runpy
+import os
 import shutil
-from pathlib import Path
 
 import jax
 import numpy as np
@@ -12,44 +11,13 @@ import nli_jax
 from nli_jax import InputError
 from nli_jax.cli import main
 from nli_jax.data.augmentation import as_photographed, compose_batch
-from nli_jax.data.pipeline import Cropper, held_out_batches
+from nli_jax.data.cropping import Cropper
+from nli_jax.data.pipeline import Share, held_out_batches
 from nli_jax.inference.model import load_model
 from nli_jax.training.config import check_config
+from nli_jax.training.curves import read_curves
 from nli_jax.training.loop import train
-
-CONFIGS = Path(__file__).parents[2] / "configs"
-SMALL = {
-    "data.size": 32,
-    "data.objects": 15,
-    "data.crop": 32,
-    "data.paints": 16,
-    "model.width": 0.125,
-    "model.size": 32,
-    "optimizer.name": "adam",
-    "optimizer.learning_rate": 0.01,
-    "batch_size": 8,
-    "num_steps": 120,
-    "checkpoint_every": 100,
-}
-
-
-def read_config(name):
-    return runpy.run_path(str(CONFIGS / name))["get_config"]()
-
-
-@pytest.fixture(scope="module")
-def config(tiny_set):
-    config = read_config("quickstart.py")
-    config.update_from_flattened_dict(SMALL | {"data.dir": str(tiny_set.data_dir_root)})
-    return config
-
-
-@pytest.fixture(scope="module")
-def workdir(config, tmp_path_factory):
-    """The quickstart, shrunk, on eight devices."""
-    workdir = tmp_path_factory.mktemp("run")
-    train(config, workdir)
-    return workdir
+from tests.training.runs import CONFIGS, changed, command, read_config
 
 
 def test_a_run_learns_and_counts_each_held_out_example_once(config, workdir, tiny_set):
@@ -58,7 +26,7 @@ def test_a_run_learns_and_counts_each_held_out_example_once(config, workdir, tin
         assert results["model"][layer]["mse"] < results["do nothing"][layer]["mse"]
     count = tiny_set.info.splits["test"].num_examples
     assert count % config.batch_size
-    (batch,) = held_out_batches([tiny_set], Cropper([tiny_set], 32, 16), count, count)
+    (batch,) = held_out_batches([tiny_set], Cropper([tiny_set], 32, 16), Share(count), count)
     image, _, truth = jax.jit(compose_batch, static_argnums=0)(as_photographed, batch)
     expected = nli_jax.metrics.mse(image, truth.albedo, truth.mask).mean()
     assert results["do nothing"]["albedo"]["mse"] == pytest.approx(float(expected), rel=1e-3)
@@ -66,34 +34,24 @@ def test_a_run_learns_and_counts_each_held_out_example_once(config, workdir, tin
 
 def test_a_run_leaves_checkpoints_curves_and_pictures(workdir):
     assert sorted(path.name for path in (workdir / "checkpoints").iterdir()) == ["100", "120"]
+    curves = read_curves(workdir)
+    assert curves["loss/total"][120] < curves["loss/total"][50]
+    assert curves["model/albedo_mse"].keys() == {120}
     (events,) = workdir.glob("events.out.tfevents.*")
-    for tag in (b"loss/total", b"model/albedo_mse", b"held_out", b"PNG"):
-        assert tag in events.read_bytes()
+    assert b"PNG" in events.read_bytes()
 
 
-def test_a_resumed_run_ends_on_the_same_weights(config, workdir, tmp_path):
-    shutil.copytree(workdir / "checkpoints" / "100", tmp_path / "checkpoints" / "100")
-    saved = (tmp_path / "checkpoints" / "100").stat().st_mtime_ns
-    unscored = copy.deepcopy(config)
-    unscored.eval_examples = 0
-    train(unscored, tmp_path)
-    assert (tmp_path / "checkpoints" / "100").stat().st_mtime_ns == saved
-    np.testing.assert_equal(
-        *(jax.device_get(load_model(path).variables) for path in (tmp_path, workdir))
-    )
-
-
-def test_the_command_takes_the_run_up_on_other_devices(python, config, workdir, tmp_path):
+def test_the_command_takes_a_run_from_eight_devices_to_one_and_back(
+    python, config, workdir, tmp_path
+):
     shutil.copytree(workdir / "checkpoints", tmp_path / "checkpoints")
-    changes = SMALL | {"data.dir": config.data.dir, "num_steps": 122}
-    flags = [f"--config.{key}={value}" for key, value in changes.items()]
-    done = python(
-        "-m", "nli_jax.main", "--config=configs/quickstart.py", f"--workdir={tmp_path}", *flags
-    )
+    one = os.environ | {"JAX_NUM_CPU_DEVICES": "1"}
+    done = python(*command(config, tmp_path, num_steps=122), env=one)
     assert done.returncode == 0, done.stderr
     assert "120/122" in done.stderr
     assert "do nothing" in done.stdout
-    assert (tmp_path / "checkpoints" / "122").is_dir()
+    train(changed(config, num_steps=123, eval_examples=0), tmp_path)
+    assert {path.name for path in tmp_path.glob("checkpoints/*")} == {"120", "122", "123"}
 
 
 def test_a_workdir_and_its_export_work_as_models(workdir, photograph, tmp_path):
@@ -130,6 +88,10 @@ def test_fine_tuning_starts_from_the_given_model(config, workdir, tmp_path):
     [
         ("batch_size", 4, "cannot be shared among 8 devices"),
         ("model.width", 0.25, "holds a run whose model.width is 0.125"),
+        ("accumulate", 2, "8 devices in 2 parts: pass --config.batch_size=16"),
+        ("seed", 1, "holds a run whose seed is 0"),
+        ("model.name", "lightness_cnn", "needs the ranking loss"),
+        ("data.dir", "gs://bucket", "is an address"),
         ("model.name", "unet", "unknown network"),
         ("data.crop", 30, "multiple of 32"),
         ("loss", "l1", "loss must be one of"),
@@ -163,3 +125,10 @@ def test_without_shapenet_the_recipe_says_how_to_get_it(python, tmp_path):
     assert "huggingface.co/datasets/ShapeNet" in line
     assert "configs/quickstart.py" in line
     assert not (tmp_path / "run").exists()
+
+
+def test_a_mistyped_key_is_named(python):
+    done = python("-m", "nli_jax.main", "--config=configs/quickstart.py", "--config.num_step=3")
+    (line,) = done.stderr.splitlines()
+    assert done.returncode == 1
+    assert "num_step" in line and "num_steps" in line

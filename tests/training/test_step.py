@@ -3,60 +3,88 @@ import numpy as np
 import optax
 import pytest
 
-from nli_jax.data.augmentation import COMPOSITIONS
-from nli_jax.data.pipeline import Cropper, training_batches
-from nli_jax.losses import LOSSES
-from nli_jax.models import Compact, MirrorLink
+from nli_jax.data.pipeline import Share, training_batches
+from nli_jax.models import build_model
 from nli_jax.training.config import default_config
-from nli_jax.training.state import TrainState, build_optimizer, initial_variables
-from nli_jax.training.step import AXIS, Devices, Losses, make_step
+from nli_jax.training.devices import AXIS, Devices
+from nli_jax.training.layer_task import LayerTask
+from nli_jax.training.state import TrainState, build_optimizer
+from nli_jax.training.step import make_step, no_losses
+from tests.training.runs import changed
+
+SETTINGS = {
+    "mirror_link": {"model.width": 1 / 16, "loss": "paper", "data.compose": "rendered"},
+    "compact": {"model.width": 1 / 8, "data.paints": 4},
+    "direct_intrinsics": {"model.width": 1 / 16, "loss": "direct", "data.compose": "rendered"},
+}
 
 
-@pytest.mark.parametrize(
-    ("network", "loss", "compose"),
-    [
-        (MirrorLink(width=1 / 16, axis_name=AXIS), "paper", "rendered"),
-        (Compact(1 / 8), "relative", "photo"),
-    ],
-    ids=["batch statistics", "augmentation"],
-)
-def test_eight_devices_one_device_and_pmap_make_the_same_update(tiny_set, network, loss, compose):
-    batch = next(iter(training_batches([tiny_set], (), Cropper([tiny_set], 32, 4), 16, 0)))
+def set_up(tiny_set, name, accumulate=1, precision="float32"):
+    """A step of plain SGD, which hides no scale; and its arguments."""
+    config = changed(default_config(), **SETTINGS[name], **{"model.name": name, "data.crop": 32})
+    network, task = build_model(config.model, AXIS, dtype=precision), LayerTask(config, [tiny_set])
+    batch = next(iter(training_batches([tiny_set], (), task.prepare, Share(16), 0)))
+    shapes = jax.eval_shape(network.init, jax.random.key(0), np.zeros((1, 32, 32, 3)))
     rng = np.random.default_rng(0)
-    variables = jax.device_get(initial_variables(network, 0))
-    # Off the starting point, where a zero head hides most gradients. Plain SGD hides no scale.
-    variables["params"] = jax.tree.map(
-        lambda p: np.float32(p + rng.normal(0, 0.02, p.shape)), variables["params"]
-    )
-    optimizer = optax.sgd(1.0)
-    state = TrainState(variables, optimizer.init(variables["params"]))
-    step = make_step(network, optimizer, LOSSES[loss], COMPOSITIONS[compose])
 
+    def draw(path, leaf):
+        if path[-1].key == "kernel":
+            return np.float32(rng.normal(0, np.prod(leaf.shape[:-1]) ** -0.5 / 2, leaf.shape))
+        return np.float32(rng.uniform(0.3, 0.6, leaf.shape))
+
+    variables, optimizer = jax.tree.map_with_path(draw, shapes), optax.sgd(1.0)
+    state = TrainState(variables, optimizer.init(variables["params"]))
+    step = make_step(network, optimizer, task.objective, accumulate)
+    return step, state, no_losses(task.terms), batch
+
+
+def on(count, step, state, running, batch):
+    devices = Devices(jax.devices()[:count])
+    assert devices.count == count
+    return devices.spread(step)(*devices.replicate((state, running)), devices.share(batch))
+
+
+def assert_same_update(state, found, expected, tolerance=2e-3):
     def flat(tree):
         return np.concatenate([np.ravel(x) for x in jax.tree.leaves(tree)])
 
-    def on(count):
-        devices = Devices(jax.devices()[:count])
-        assert devices.count == count
-        return devices.spread(step)(
-            *devices.replicate((state, Losses.empty())), devices.share(batch)
-        )
+    totals = [float(losses["total"].compute()) for _, losses in (found, expected)]
+    assert totals[0] == pytest.approx(totals[1], rel=tolerance / 10)
+    for name, start in state.variables.items():
+        change, wanted = (flat(s.variables[name]) - flat(start) for s, _ in (found, expected))
+        assert np.linalg.norm(wanted) > 1e-3
+        assert np.linalg.norm(change - wanted) < tolerance * np.linalg.norm(wanted)
 
+
+def test_batch_statistics_are_the_same_on_eight_devices_as_on_one(tiny_set):
+    arguments = set_up(tiny_set, "mirror_link")
+    assert_same_update(arguments[1], on(8, *arguments), on(1, *arguments))
+
+
+def test_pmap_accumulation_and_bfloat16_make_the_update_of_one_plain_device(tiny_set):
+    step, state, running, batch = set_up(tiny_set, "compact")
+    expected = on(1, step, state, running, batch)
     shares = jax.tree.map(lambda x: x.reshape(8, 2, *x.shape[1:]), batch)
-    mapped = jax.pmap(step, AXIS, in_axes=(None, None, 0), out_axes=None)(
-        state, Losses.empty(), shares
-    )
-    expected, expected_losses = on(1)
-    for found, losses in (on(8), mapped):
-        assert losses.compute()["total"] == pytest.approx(
-            float(expected_losses.compute()["total"]), rel=1e-4
-        )
-        for collection, start in variables.items():
-            change, wanted = (
-                flat(s.variables[collection]) - flat(start) for s in (found, expected)
-            )
-            assert np.linalg.norm(wanted) > 1e-3
-            assert np.linalg.norm(change - wanted) < 2e-3 * np.linalg.norm(wanted)
+    mapped = jax.pmap(step, AXIS, in_axes=(None, None, 0), out_axes=None)(state, running, shares)
+    assert_same_update(state, mapped, expected)
+    assert_same_update(state, on(8, *set_up(tiny_set, "compact", accumulate=2)), expected)
+    half = on(1, *set_up(tiny_set, "compact", precision="bfloat16"))
+    assert_same_update(state, half, expected, tolerance=0.15)
+    assert {x.dtype.name for x in jax.tree.leaves(half[0])} == {"float32"}
+
+
+@pytest.mark.parametrize("name", SETTINGS)
+def test_the_step_lowers_for_a_gpu_and_a_tpu_in_bfloat16_with_no_cpu_rewrites(tiny_set, name):
+    step, *arguments = set_up(tiny_set, name, precision="bfloat16")
+    spread = Devices().spread(step, donate=True)
+    for platform in ("cuda", "tpu"):
+        text = jax.export.export(spread, platforms=[platform])(*arguments).mlir_module()
+        convolutions = [line for line in text.splitlines() if "stablehlo.convolution" in line]
+        assert len(convolutions) > 20
+        assert all("bf16>)" in line and "f32>" not in line for line in convolutions)
+        assert "cpu_convolution.py" not in text
+        assert "convolution.py" in text or name == "direct_intrinsics"
+        assert "jax.buffer_donor" in text or "tf.aliasing_output" in text
 
 
 def test_the_rate_warms_up_holds_and_falls_to_nothing():

@@ -48,7 +48,7 @@ def render_among(
 
     white, black = ({"type": "diffuse", "reflectance": value} for value in (1.0, 0.0))
     cover = render(white, black, _ALBEDO, 64)[..., -1]
-    layers = Layers(*np.zeros((3, *cover.shape, 3), np.float32), np.float32(cover > 0.999))
+    layers = Layers._make([*np.zeros((3, *cover.shape, 3), np.float32), np.float32(cover > 0.999)])
     image = render(_PAINT, _PAINT, _PATHS, max(1, quality.stock_samples // 4))[..., :3]
     if not layers.mask.any():
         return image, layers

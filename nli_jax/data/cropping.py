@@ -1,0 +1,93 @@
+"""Cuts records of layers, rendered or photographed, into examples of one shape."""
+
+import functools
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from nli_jax.data.augmentation import Example
+from nli_jax.data.builder import Builder
+from nli_jax.errors import InputError
+from nli_jax.imaging.resampling import resize
+from nli_jax.rendering.noise import log_uniform
+from nli_jax.rendering.paints import random_paint
+from nli_jax.rendering.tracer import Render
+
+
+class Cropper:
+    """Turns any builder's record into an `Example` of one shape.
+
+    Attributes:
+        size: the crop's height and width.
+        lights: every example has this many; those that its record lacks are black.
+        paints: how many spare albedos there are to choose from. With none, nothing is mirrored.
+    """
+
+    def __init__(self, builders: Sequence[Builder], size: int, paints: int) -> None:
+        for builder in builders:
+            if "shading" not in builder.info.features:
+                raise InputError(f"{builder.name} has judgements, not layers: use the ranking loss")
+        shapes = [b.info.features["shading"].shape for b in builders]
+        rendered = [shape for shape in shapes if len(shape) == 4]
+        if any(shape[1] < size for shape in rendered):
+            raise InputError(
+                f"data.crop is {size}, but the images are {min(s[1] for s in rendered)} wide"
+            )
+        self.size, self.paints = size, paints
+        self.lights = max((shape[0] for shape in rendered), default=1)
+        self._paint = functools.cache(self._new_paint)
+
+    def __call__(
+        self, record: dict[str, Any], rng: np.random.Generator, held_out: bool = False
+    ) -> Example:
+        real = "image" in record
+        render = (
+            self._from_photograph(record, rng)
+            if real
+            else Render(*(record[k] for k in Render._fields))
+        )
+        window = self._window(rng, render.mask.shape)
+
+        def crop(x: np.ndarray) -> np.ndarray:
+            if x.ndim < 4:
+                return x[window]
+            lit = np.zeros((self.lights, self.size, self.size, 3), np.float16)
+            lit[: len(x)] = x[:, *window]
+            return lit
+
+        paint = np.zeros((self.size, self.size, 3), np.float16)
+        if self.paints:
+            sheet = self._paint(int(rng.integers(self.paints)), held_out)
+            paint = np.rot90(sheet[self._window(rng, sheet.shape)], int(rng.integers(4)))
+        return Example(Render(*map(crop, render)), paint, rng.integers(2**32, dtype=np.uint32))
+
+    def _window(self, rng: np.random.Generator, shape: tuple[int, ...]) -> tuple[slice, slice]:
+        top, left = (int(rng.integers(extent - self.size + 1)) for extent in shape[:2])
+        columns = slice(left, left + self.size)
+        if self.paints and rng.random() < 0.5:
+            columns = slice(left + self.size - 1, left - 1 if left else None, -1)
+        return slice(top, top + self.size), columns
+
+    def _new_paint(self, number: int, held_out: bool) -> np.ndarray:
+        return random_paint(np.random.default_rng([number, held_out]), self.size * 3 // 2).astype(
+            np.float16
+        )
+
+    def _from_photograph(self, record: dict[str, Any], rng: np.random.Generator) -> Render:
+        zoom = self.size * log_uniform(rng, 1, 2) / max(record["mask"].shape)
+        shape = tuple(max(1, round(extent * zoom)) for extent in record["mask"].shape)
+        padding = [(0, max(0, self.size - extent)) for extent in shape]
+        image, albedo, shading, mask = (
+            np.pad(
+                resize(record[name] / np.float32(65535), shape),
+                padding + [(0, 0)] * (name != "mask"),
+            )
+            for name in ("image", "albedo", "shading", "mask")
+        )
+        # At the outline the resized layers are mixed with the black outside.
+        mask = (mask > 0.99).astype(np.float32)
+        product = albedo * shading * mask[..., None]
+        shading *= (product * image).sum() / max((product**2).sum(), 1e-12)
+        layers = albedo, shading[None], 0 * shading[None], mask, 0 * mask, image
+        return Render(*(x.astype(np.float16) for x in layers))
