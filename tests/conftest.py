@@ -14,6 +14,10 @@ from nli_jax.imaging.reading import read_picture
 ROOT = Path(__file__).parent.parent
 
 jax.config.update("jax_num_cpu_devices", 8)
+# Compiling is most of the tests' time. Later versions of XLA may not know the second flag.
+os.environ["XLA_FLAGS"] = "--xla_backend_optimization_level=0" + (
+    " --xla_cpu_use_fusion_emitters=false" * (jax.__version_info__ < (0, 11))
+)
 hypothesis.settings.register_profile(
     "quick",
     max_examples=20,
@@ -35,7 +39,6 @@ def compile_each_step_once(tmp_path_factory):
     for name, value in settings.items():
         jax.config.update(name, value)
         os.environ[name.upper()] = str(value)
-    os.environ["NLI_JAX_CACHE"] = str(folder / "cache")
 
 
 @pytest.fixture(scope="session")

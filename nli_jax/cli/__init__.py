@@ -1,6 +1,8 @@
 """The `nli-jax` command. Each subcommand imports what it needs only when it runs."""
 
 import argparse
+import contextlib
+import os
 from collections.abc import Sequence
 
 import nli_jax
@@ -18,5 +20,21 @@ def main(argv: Sequence[str] | None = None) -> None:
         module.add_arguments(command)
         command.set_defaults(run=module.run)
     arguments = parser.parse_args(argv)
+    _keep_compilations()
     with one_line_errors():
         arguments.run(arguments)
+
+
+def _keep_compilations() -> None:
+    """Compiling is most of a short command's time, so a second run reuses the first one's."""
+    import platformdirs
+
+    folder = platformdirs.user_cache_path("nli-jax")
+    with contextlib.suppress(OSError):
+        if "JAX_COMPILATION_CACHE_DIR" not in os.environ:
+            folder.mkdir(0o700, parents=True, exist_ok=True)
+            os.environ.update(
+                JAX_COMPILATION_CACHE_DIR=str(folder),
+                JAX_COMPILATION_CACHE_MAX_SIZE=str(200 << 20),
+                JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS="0",
+            )

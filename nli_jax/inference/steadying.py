@@ -12,7 +12,7 @@ from nli_jax.inference.detail import Rule, apply_rule
 from nli_jax.inference.framing import View
 
 _MEMORY_SECONDS = 2.0
-_NOISE, _MOTION, _CUT = 0.04, 0.14, 0.3
+_NOISE, _MOTION, _CUT = 0.04, 0.14, 0.2
 """Relative changes of a neighbourhood's colour, once the exposure is taken out."""
 _LEEWAY = 1.4
 """A pixel's albedo stays within this factor of the frame's own, so motion leaves no trail."""

@@ -54,12 +54,14 @@ def build_optimizer(
         )
     clip = optax.clip_by_global_norm(settings.clip) if settings.clip else optax.identity()
     if frozen_encoder:  # Even with no gradient, weight decay would move it.
-        optimizer = optax.selective_transform(optimizer, freeze_mask=_encoder)
+        optimizer = optax.partition({"free": optimizer, "frozen": optax.set_to_zero()}, _encoder)
     return optax.chain(clip, optimizer)
 
 
 def _encoder(params: Any) -> Any:
-    return jax.tree.map_with_path(lambda path, _: "encoder" in path[0].key, params)
+    return jax.tree.map_with_path(
+        lambda path, _: "frozen" if "encoder" in path[0].key else "free", params
+    )
 
 
 def _kernels(params: Any) -> Any:

@@ -23,7 +23,7 @@ def scene(photograph):
 
 def write_clip(path, images, times=None, codec="libx264", sound=None, rotation=0, **settings):
     with av.open(str(path), "w") as container:
-        stream = container.add_stream(codec, 25, {"crf": "10"})
+        stream = container.add_stream(codec, 25, {"crf": "4"})
         stream.codec_context.height, stream.codec_context.width = images[0].shape[:2]
         stream.codec_context.max_b_frames = 0 if times else 2 * (codec == "libx264")
         if times:

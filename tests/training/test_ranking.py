@@ -8,7 +8,6 @@ from nli_jax.cli import main
 from nli_jax.data.simulation import Scene, simulate
 from nli_jax.inference.model import load_model
 from nli_jax.models.resnet import ResNet18
-from nli_jax.training.curves import read_curves
 from nli_jax.training.loop import train
 from nli_jax.training.ranking_task import imagenet_params
 from tests.training.runs import changed, read_config
@@ -49,17 +48,15 @@ def test_a_lightness_model_learns_and_works_as_a_model(small, tmp_path, features
 
 
 def test_judgements_fine_tune_a_decompositions_albedo(small, workdir, tmp_path):
-    train(
+    results = train(
         changed(
             read_config("iiw_albedo.py", "simulated"),
             **small,
             init_from=str(workdir),
-            eval_examples=0,
         ),
         tmp_path,
     )
-    curve = read_curves(tmp_path)["loss/ranking"]
-    assert curve[40] < 0.95 * curve[10]
+    assert results["model"]["albedo"]["whdr"] < 0.7 * results["plain intensity"]["albedo"]["whdr"]
     assert load_model(tmp_path).gives_layers
 
 
