@@ -34,9 +34,8 @@ def main(argv: list[str]) -> None:
         start = time.process_time()
         samples = sum(len(batch.seed) for batch in itertools.islice(batches, count))
         if label:
-            print(
-                f"Alone, {label}: {samples / (time.process_time() - start):.0f} samples a core-second"
-            )
+            rate = samples / (time.process_time() - start)
+            print(f"Alone, {label}: {rate:.0f} samples a second for each core")
 
 
 if __name__ == "__main__":
