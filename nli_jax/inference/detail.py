@@ -5,6 +5,7 @@ fitted as an affine function of the log diffuse colour (He et al.'s guided filte
 fine for the network goes to the layer that took the coarser detail there.
 """
 
+import functools
 from typing import NamedTuple
 
 import jax
@@ -40,23 +41,35 @@ class Rule(NamedTuple):
     gain: float
 
 
-def fit_rule(image: jax.Array, small: Layers) -> tuple[jax.Array, jax.Array, jax.Array]:
-    """From a network's input and answer: a `Rule`'s table and level, and each pixel's albedo."""
-    inside = small.mask[..., None]
-    level = jnp.maximum(weighted_mean(image, inside), 1e-20)
-    floor = jnp.maximum(1e-3 * weighted_mean(small.shading, inside) / level, 1e-6)
-    image, shading, specular = (
-        jnp.moveaxis(x, -1, 0) / level for x in (image, small.shading, small.specular)
-    )
+@functools.partial(jax.jit, static_argnums=2)
+def fit_rule(image: Array, small: Layers, shrunk: bool) -> tuple[jax.Array, jax.Array, jax.Array]:
+    """From a network's input and answer: a `Rule`'s table and level, and each pixel's albedo.
+
+    Unless the input was `shrunk`, there is no finer detail, and so no need of slopes.
+    """
+    planes = [jnp.moveaxis(x, -1, 0) for x in (image, small.shading, small.specular)]
+    planes = jax.lax.optimization_barrier(planes)
+    level, light = (weighted_mean(x, small.mask) for x in planes[:2])
+    level = jnp.maximum(level, 1e-20)
+    floor = jnp.maximum(1e-3 * light / level, 1e-6)
+    image, shading, specular = (x / level for x in planes)
     share = jnp.clip(specular / jnp.maximum(image, 1e-6), 0, 1)
     diffuse, shading = image * (1 - share), jnp.maximum(shading, floor)
     guide, target = jnp.log(diffuse + _BLACK), jnp.log(shading)
 
-    # Each pixel's least squares, from the local moments of the guide and of the grey target.
-    both = [*guide, target.mean(axis=0)]
+    slope = _slopes(guide, sum(target) / 3, small.mask) if shrunk else jnp.zeros_like(guide)
+    # The offsets take up the rest, so at the network's own size the rule gives its shading exactly.
+    offset = target - sum(slope * guide) if shrunk else target
+    albedo = functools.reduce(jnp.maximum, diffuse / shading)
+    return jnp.concatenate([share, slope, offset]), level, albedo
+
+
+def _slopes(guide: jax.Array, target: Array, mask: jax.Array) -> jax.Array:
+    """Each pixel's least squares, from the local moments of the guide and the target."""
+    both = [*guide, target]
     pairs = [(i, j) for i in range(3) for j in range(i, 4)]
-    terms = jnp.stack([*both, *(both[i] * both[j] for i, j in pairs), jnp.ones_like(small.mask)])
-    sums = _blur(jax.lax.optimization_barrier(terms * small.mask))
+    terms = jnp.stack([*both, *(both[i] * both[j] for i, j in pairs), jnp.ones_like(mask)])
+    sums = _blur(jax.lax.optimization_barrier(terms * mask))
     means = sums[:-1] / jnp.maximum(sums[-1], 1e-6)
     spread = {
         (i, j): means[4 + n] - means[i] * means[j] + _RIDGE * (i == j)
@@ -69,10 +82,7 @@ def fit_rule(image: jax.Array, small: Layers) -> tuple[jax.Array, jax.Array, jax
     slopes: dict[int, jax.Array] = {}
     for i in (2, 1, 0):
         slopes[i] = (spread[i, 3] - sum(spread[i, j] * x for j, x in slopes.items())) / spread[i, i]
-    slope = jax.lax.optimization_barrier(jnp.stack([slopes[i] for i in range(3)]))
-    # The offsets take up the rest, so at the network's own size the rule gives its shading exactly.
-    offset = target - (slope * guide).sum(axis=0)
-    return jnp.concatenate([share, slope, offset]), level, (diffuse / shading).max(axis=0)
+    return jax.lax.optimization_barrier(jnp.stack([slopes[i] for i in range(3)]))
 
 
 def _blur(planes: jax.Array) -> jax.Array:
@@ -96,15 +106,16 @@ def apply_rule(rule: Rule, image: np.ndarray, mask: np.ndarray) -> Layers:
     table = jax.device_put(rule.table)
     rows, columns = map(_sample_points, rule.window, cover.shape, _TILE)
 
-    def start(top: int, left: int) -> tuple[tuple[slice, slice], tuple[jax.Array, ...]]:
-        tile = np.s_[top : top + _TILE[0], left : left + _TILE[1]]
+    def start(tile: tuple[slice, slice], strip: jax.Array) -> tuple[jax.Array, ...]:
         padded = (_padded(x[tile]) for x in (pixels, cover))
-        points = rows[tile[0]], columns[tile[1]]
-        return tile, _divide(table, *points, *padded, rule.level, rule.gain)
+        return _divide(strip, rows[tile[0]], *padded, rule.level, rule.gain)
 
-    for top in range(0, len(cover), _TILE[0]):
-        # The whole row is started first, so that the device works while the host copies.
-        for tile, found in [start(top, left) for left in range(0, cover.shape[1], _TILE[1])]:
+    for left in range(0, cover.shape[1], _TILE[1]):
+        across = slice(left, left + _TILE[1])
+        strip = _across(table, columns[across])
+        tiles = [(slice(top, top + _TILE[0]), across) for top in range(0, len(cover), _TILE[0])]
+        # The whole strip is started first, so that the device works while the host copies.
+        for tile, found in [(tile, start(tile, strip)) for tile in tiles]:
             height, width = cover[tile].shape
             for layer, values in zip(out, found, strict=True):
                 layer[tile] = np.asarray(values)[:height, :width]
@@ -124,21 +135,36 @@ def _padded(x: np.ndarray) -> np.ndarray:
     return tile
 
 
+def _interpolate(table: jax.Array, points: Array) -> jax.Array:
+    """Along the first axis, where whole rows can be copied."""
+    flat, before = table.reshape(len(table), -1), points.astype(int)
+    a, b = (flat.take(before + i, 0, mode="clip") for i in (0, 1))
+    way = (points - before)[:, None]
+    mixed = jax.lax.optimization_barrier(a + jnp.where(way > 0, (b - a) * way, 0))
+    return mixed.reshape(-1, *table.shape[1:])
+
+
+@jax.jit
+def _across(table: Array, columns: Array) -> jax.Array:
+    """[9, S, S] -> [S, 9, columns]."""
+    return _interpolate(jax.lax.optimization_barrier(table.transpose(2, 1, 0)), columns).transpose(
+        1, 2, 0
+    )
+
+
 @jax.jit
 def _divide(
-    table: Array, rows: Array, columns: Array, image: Array, cover: Array, level: Array, gain: Array
+    strip: Array, rows: Array, image: Array, cover: Array, level: Array, gain: Array
 ) -> tuple[jax.Array, ...]:
-    for axis, points in ((1, rows), (2, columns)):
-        before = points.astype(int)
-        a, b = (table.take(before + i, axis, mode="clip") for i in (0, 1))
-        way = (points - before).reshape(-1, *[1] * (2 - axis))
-        table = jax.lax.optimization_barrier(a + jnp.where(way > 0, (b - a) * way, 0))
+    table, image = jax.lax.optimization_barrier(
+        (_interpolate(strip, rows).swapaxes(0, 1), jnp.moveaxis(image, -1, 0))
+    )
     share, slope, offset = jnp.split(table, 3)
-    image = jax.lax.optimization_barrier(jnp.moveaxis(image, -1, 0))
     specular = image * jnp.minimum(share * cover, 1)
     diffuse = jnp.maximum(image - specular, 0)
     detail = sum(s * jnp.log(d / level + _BLACK) for s, d in zip(slope, diffuse, strict=True))
-    shading = jnp.exp(jnp.clip((detail + offset + jnp.log(level * gain)) * cover, -80, 80))
+    logs = jax.lax.optimization_barrier((detail + offset + jnp.log(level * gain)) * cover)
+    shading = jnp.exp(jnp.clip(logs, -80, 80))
     # What would take the albedo past 1 is light; the same factor for all channels keeps the hue.
     red, green, blue = albedo = diffuse / shading
     excess = jnp.where(cover > 0, jnp.maximum(jnp.maximum(red, green), jnp.maximum(blue, 1)), 1)

@@ -22,6 +22,7 @@ class View(NamedTuple):
     window: tuple[slice, slice]
     image: np.ndarray
     mask: np.ndarray
+    shrunk: bool
 
     def spread(self, planes: Array) -> Array:
         """[C, S, S], with each pixel outside the mask set to the nearest one inside.
@@ -64,7 +65,8 @@ def frame(
     shape = fitted(mask.shape, size)
     sides = [size if square else extent + -extent % SIZE_STEP for extent in shape]
     rows, columns = (slice((a - b) // 2, (a + b) // 2) for a, b in zip(sides, shape, strict=True))
-    view = View(box, (rows, columns), np.zeros((*sides, 3), "f4"), np.zeros(sides, "f4"))
+    blank = np.zeros((*sides, 3), "f4"), np.zeros(sides, "f4")
+    view = View(box, (rows, columns), *blank, shrunk=shape != mask.shape)
     small, inside = resize(image, shape), np.ones(shape, bool)
     if mask.min() < 1:
         cover = resize(mask, shape)

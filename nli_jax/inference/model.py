@@ -40,11 +40,6 @@ def _look(network: nn.Module, variables: Any, image: jax.Array, mask: jax.Array)
     return Layers(*(x[0] for x in look(network, variables, image[None], mask[None])))
 
 
-@functools.partial(jax.jit, static_argnums=0)
-def _look_and_fit(network: nn.Module, variables: Any, image: jax.Array, mask: jax.Array) -> Any:
-    return fit_rule(image, jax.lax.optimization_barrier(_look(network, variables, image, mask)))
-
-
 class Model:
     """`settings` is a config's `model` section. Images are linear, [H, W, 3]; masks [H, W]."""
 
@@ -59,7 +54,8 @@ class Model:
         return apply_rule(self.rule(frame(image, mask, self.settings["size"])), image, mask)
 
     def rule(self, view: View) -> Rule:
-        table, level, albedo = _look_and_fit(self.network, self.variables, view.image, view.mask)
+        small = _look(self.network, self.variables, view.image, view.mask)
+        table, level, albedo = fit_rule(view.image, small, view.shrunk)
         brightest = max(float(np.percentile(np.asarray(albedo)[view.mask > 0], 99)), 1e-6)
         return Rule(
             view.spread(table), view.window, view.box, float(level), brightest / WHITE_ALBEDO

@@ -4,6 +4,7 @@ It predicts how to divide the image, not the layers themselves. So they add up t
 detail comes from the image, and no convolution has to run at full resolution.
 """
 
+import functools
 from typing import Any
 
 import einops
@@ -12,7 +13,7 @@ import jax
 import jax.numpy as jnp
 
 from nli_jax.imaging.layers import Layers
-from nli_jax.models.convolution import Conv
+from nli_jax.models.convolution import Conv, settled
 
 CHANNELS = (32, 64, 96, 128, 160)
 """At 1/2, 1/4, ... 1/32 of the image's size."""
@@ -53,32 +54,32 @@ class Compact(nn.Module):
         Nothing outside the mask is looked at, and the exposure does not matter.
         """
         mask = jnp.ones(images.shape[:-1]) if mask is None else mask
-        inside = mask[..., None]
-        level = jnp.maximum(_masked_mean(images, inside).mean(axis=-1, keepdims=True), 1e-20)
-        relative = images * inside / level
-        chroma = (relative + _BLACK) / (relative + _BLACK).mean(axis=-1, keepdims=True) - 1
-        features = jnp.concatenate(
-            [jnp.log(relative + _BLACK) * inside, 2 * chroma, inside], axis=-1
-        )
+        # Channels come first here: a last axis of three is too short to vectorise.
+        rgb = settled(jnp.moveaxis(images, -1, 0) * mask)
+        area = jnp.maximum(mask.sum(axis=(1, 2), keepdims=True), 1e-6)
+        level = jnp.maximum(_grey(rgb).sum(axis=(1, 2), keepdims=True) / area, 1e-20)
+        relative = rgb / level
+        chroma = (relative + _BLACK) / (_grey(relative) + _BLACK) - 1
+        features = jnp.concatenate([jnp.log(relative + _BLACK) * mask, 2 * chroma, mask[None]])
 
-        gloss, tint, slope, offset = jnp.split(self._unet(features, inside), [1, 4, 7], axis=-1)
+        gloss, tint, slope, offset = jnp.split(self._unet(settled(features), mask), [1, 4, 7])
 
         # A white highlight can be no brighter than the darkest channel; the tint allows for others.
-        darkest = relative.min(axis=-1, keepdims=True)
+        darkest = functools.reduce(jnp.minimum, relative)
         specular = nn.sigmoid(2 * gloss - 3) * darkest * jnp.exp(jnp.tanh(0.3 * tint))
         specular = jnp.minimum(specular, 0.99 * relative)
         diffuse = relative - specular
         # A mix of the log channels can cancel an edge between two paints and keep the relief.
-        detail = ((0.2 + 0.3 * slope) * jnp.log(diffuse + _BLACK)).sum(axis=-1, keepdims=True)
-        grey = offset.mean(axis=-1, keepdims=True)
-        shading = jnp.exp(jnp.clip(detail + grey + 0.2 * (offset - grey), -7, 7))
-        return Layers(0.5 * diffuse / shading, 2 * shading * level, specular * level, mask)
+        detail = 3 * _grey((0.2 + 0.3 * slope) * jnp.log(diffuse + _BLACK))
+        shading = jnp.exp(jnp.clip(settled(detail + 0.8 * _grey(offset)) + 0.2 * offset, -7, 7))
+        layers = 0.5 * diffuse / shading, 2 * shading * level, specular * level
+        return Layers._make([*(jnp.moveaxis(x, 0, -1) for x in settled(layers)), mask])
 
-    def _unet(self, features: jax.Array, inside: jax.Array) -> jax.Array:
-        """Ten numbers for each pixel."""
+    def _unet(self, features: jax.Array, mask: jax.Array) -> jax.Array:
+        """From seven planes, [7, B, H, W], to ten."""
         channels = [max(4, round(count * self.width)) for count in CHANNELS]
         x = einops.rearrange(
-            features.astype(self.dtype), "b (h i) (w j) c -> b h w (i j c)", i=2, j=2
+            features.astype(self.dtype), "c b (h i) (w j) -> b h w (i j c)", i=2, j=2
         )
         x = nn.relu(_conv(channels[0], gain=2.0)(x))
         links = [x + nn.relu(_conv(channels[0])(x))]
@@ -86,7 +87,7 @@ class Compact(nn.Module):
             links.append(Residual()(_conv(count, stride=2)(links[-1])))
 
         x = links.pop()
-        cover = einops.reduce(inside, "b (h i) (w j) c -> b h w c", "mean", i=32, j=32)
+        cover = einops.reduce(mask, "b (h i) (w j) -> b h w 1", "mean", i=32, j=32)
         summary = nn.relu(nn.Dense(x.shape[-1])(_masked_mean(nn.relu(x), cover)))
         x = x + nn.Dense(x.shape[-1])(summary).astype(x.dtype)
 
@@ -95,7 +96,11 @@ class Compact(nn.Module):
             x = jax.image.resize(x, link.shape, "bilinear")
             x = Residual()(x + link)
         x = nn.Dense(4 * 10, kernel_init=nn.initializers.zeros, name="head")(x)
-        return einops.rearrange(x, "b h w (i j c) -> b (h i) (w j) c", i=2, j=2)
+        return settled(einops.rearrange(x, "b h w (i j c) -> c b (h i) (w j)", i=2, j=2))
+
+
+def _grey(planes: jax.Array) -> jax.Array:
+    return (planes[0] + planes[1] + planes[2]) / 3
 
 
 def _masked_mean(x: jax.Array, weight: jax.Array) -> jax.Array:

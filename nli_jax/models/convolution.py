@@ -42,6 +42,11 @@ def plain_convolutions() -> Iterator[None]:
         _rewriting.reset(token)
 
 
+def settled(values: Any) -> Any:
+    """Worked out here and in this layout, and not again inside each of their users."""
+    return jax.lax.optimization_barrier(values) if _rewriting.get() else values
+
+
 def upsample(x: jax.Array) -> jax.Array:
     """Bilinear x2 with aligned corners: [B, H, W, C] -> [B, 2H, 2W, C]."""
     for axis in (1, 2):

@@ -7,6 +7,7 @@ Images are [B, H, W, C], and kernels [3, 3, inputs, outputs].
 
 import functools
 import itertools
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -19,12 +20,16 @@ _THIN = 16
 _REACH = (-1, 0, 1, 2)
 
 
+def _values(terms: int) -> np.ndarray:
+    """From a polynomial's coefficients to its values at 0, 1, -1, 2, -2 and infinity."""
+    return np.vstack([np.vander([0, 1, -1, 2, -2], terms, increasing=True), np.eye(terms)[-1]])
+
+
 def _correlate(
-    x: jax.Array, kernel: jax.Array, strides: tuple[int, int], padding: tuple[int, int]
+    x: jax.Array, kernel: jax.Array, strides: tuple[int, int], *padding: tuple[int, int]
 ) -> jax.Array:
-    """XLA's own, with `padding` before and after on both axes."""
     layout = "NHWC", "HWIO", "NHWC"
-    return jax.lax.conv_general_dilated(x, kernel, strides, [padding] * 2, dimension_numbers=layout)
+    return jax.lax.conv_general_dilated(x, kernel, strides, padding, dimension_numbers=layout)
 
 
 @functools.partial(jax.custom_vjp, nondiff_argnums=(0,))
@@ -36,13 +41,44 @@ def convolve(stride: int, x: jax.Array, kernel: jax.Array) -> jax.Array:
 def _forward(stride: int, x: jax.Array, kernel: jax.Array) -> jax.Array:
     if min(x.shape[1:3]) < 3:
         return jnp.tensordot(_patches(stride, x), kernel.reshape(-1, kernel.shape[-1]), 1)
+    if stride == 1 and _suits_winograd(x, *kernel.shape[2:]):
+        return _winograd(x, kernel)
     # A thin layer works out several neighbours at once, as further channels.
     (inputs, outputs), width, run = kernel.shape[2:], x.shape[2] // stride, 1
     while max(inputs, run * outputs) <= _THIN and width % (2 * run) == 0 and width > 2 * run:
         run *= 2
     shifted = [_pad(kernel, 1, stride * i, stride * (run - 1 - i)) for i in range(run)]
-    y = _correlate(x, jnp.concatenate(shifted, axis=-1), (stride, stride * run), (1, 1))
+    y = _correlate(x, jnp.concatenate(shifted, axis=-1), (stride, stride * run), (1, 1), (1, 1))
     return y.reshape(*y.shape[:2], -1, outputs)
+
+
+def _suits_winograd(x: jax.Array, inputs: int, outputs: int) -> bool:
+    """Enough channels to pay for transforming the image, and enough pixels for the kernel."""
+    wide = inputs * outputs >= 14 * (inputs + outputs)
+    return wide and x.shape[1] % 4 == 0 and math.prod(x.shape[:3]) >= 32 * 32
+
+
+@jax.jit
+def _winograd(x: jax.Array, kernel: jax.Array) -> jax.Array:
+    """Four rows from six 1x3 convolutions in place of twelve (Lavin and Gray's F(4, 3))."""
+
+    def mixed(matrix: np.ndarray, parts: Sequence[jax.Array]) -> list[Any]:
+        pairs = (zip(row.tolist(), parts, strict=True) for row in matrix)
+        return [sum(weight * part for weight, part in row if weight) for row in pairs]
+
+    padded = jax.lax.optimization_barrier(_pad(x, 1, 1, 1))
+    rows = mixed(
+        np.linalg.inv(_values(6)).T.round(12),
+        [padded[:, i : i + x.shape[1] - 3 : 4] for i in range(6)],
+    )
+    taps = mixed(_values(3), list(kernel))
+    products = (
+        _correlate(a, b[None], (1, 1), (0, 0), (1, 1)) for a, b in zip(rows, taps, strict=True)
+    )
+    weights = _values(4)[..., None, None].astype(x.dtype)
+    return jax.lax.collapse(
+        sum(y[:, :, None] * w for y, w in zip(products, weights, strict=True)), 1, 3
+    )
 
 
 def _backward(
@@ -57,7 +93,7 @@ def _backward(
         four = einops.rearrange(padded, "(y i) (x j) o c -> y x o i j c", i=2, j=2)[
             ..., ::-1, ::-1, :
         ]
-        blocks = _correlate(cotangent, jax.lax.collapse(four, 3), (1, 1), (0, 1))
+        blocks = _correlate(cotangent, jax.lax.collapse(four, 3), (1, 1), (0, 1), (0, 1))
         to_input = einops.rearrange(blocks, "b h w (i j c) -> b (h i) (w j) c", i=2, j=2)
     if stride == 1 and x.shape[1] * x.shape[2] >= 16 * 16:
         return to_input, _kernel_gradient(x, cotangent)

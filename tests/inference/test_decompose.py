@@ -56,7 +56,7 @@ def test_mirror_links_outputs_are_made_to_add_up_too(photograph, tmp_path):
 
 
 def test_many_sizes_compile_once(photograph, caplog):
-    nli_jax.decompose(photograph[0])
+    nli_jax.decompose([photograph[0], resize(photograph[0], (300, 300))])
     with jax.log_compiles():
         for size in (5, 77, 400):
             nli_jax.decompose(resize(photograph[0], (size, 90)))

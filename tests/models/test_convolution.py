@@ -13,6 +13,7 @@ from nli_jax.models.convolution import Conv, upsample
     [
         (1, (3, 16, 24, 5), None),
         (1, (1, 2, 2, 20), None),
+        (1, (2, 16, 32, 30), None),
         (2, (2, 16, 24, 5), None),
         (2, (2, 2, 4, 3), None),
         (1, (2, 2, 4, 2), (2, 1, 2, 3)),
@@ -23,22 +24,25 @@ def test_it_and_its_gradients_are_those_of_a_plain_convolution(stride, fine, coa
     rng = np.random.default_rng(0)
     x, small = (shape and rng.normal(size=shape).astype(np.float32) for shape in (fine, coarse))
     inputs = sum(shape[-1] for shape in (fine, coarse) if shape)
+    outputs = max(4, inputs - 1)
     variables = {
         "params": {
-            "kernel": np.float32(rng.normal(size=(3, 3, inputs, 4))),
-            "bias": np.ones(4, "f4"),
+            "kernel": np.float32(rng.normal(size=(3, 3, inputs, outputs))),
+            "bias": np.ones(outputs, "f4"),
         }
     }
 
     def plain(variables, x, small):
         parts = ([] if small is None else [upsample(small)]) + ([] if x is None else [x])
-        return nn.Conv(4, (3, 3), stride, padding=1).apply(variables, jnp.concatenate(parts, -1))
+        return nn.Conv(outputs, (3, 3), stride, padding=1).apply(
+            variables, jnp.concatenate(parts, -1)
+        )
 
     def results(layer):
         both = jax.value_and_grad(lambda *inputs: (layer(*inputs) ** 3).sum(), (0, 1, 2))
         return jax.tree.leaves(jax.jit(both)(variables, x, small))
 
-    for found, expected in zip(results(Conv(4, stride).apply), results(plain), strict=True):
+    for found, expected in zip(results(Conv(outputs, stride).apply), results(plain), strict=True):
         np.testing.assert_allclose(found, expected, rtol=1e-4, atol=1e-5 * np.abs(expected).max())
 
 
