@@ -28,7 +28,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     paint.add_argument("--near", metavar="COLOUR", help="only the paint that is near this colour")
     paint.add_argument("--at", type=pixel, metavar="X,Y", help="only the paint of this pixel")
     paint.add_argument(
-        "--tolerance", type=float, help="how near: 0.1 is one shade, 0.35 one hue (default: 0.35)"
+        "--tolerance", type=float, help="how near: 0.1 is one shade, 0.3 one hue (default: 0.3)"
     )
     gloss = parser.add_argument_group("gloss")
     strength = gloss.add_mutually_exclusive_group()

@@ -86,7 +86,8 @@ def quote(rows: Rows) -> dict[str, dict[str, Estimate]]:
 
 
 def extent(results: Results) -> str:
-    return f"{len(results.images)} images of {results.subjects} objects"
+    counts = (len(results.images), "image"), (results.subjects, "object")
+    return " of ".join(f"{count} {noun}{'s' * (count != 1)}" for count, noun in counts)
 
 
 def layer_tables(

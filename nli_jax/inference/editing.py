@@ -27,7 +27,7 @@ class Edit:
         recolour: the new paint. The old one's texture stays, as do the shading and highlights.
         near: recolour only the paint that is near this colour,
         at: or near the paint at this pixel, (x, y) from the top left.
-        tolerance: how near: 0.1 is one shade, 0.35 one hue, and 2 everything.
+        tolerance: how near: 0.1 is one shade, 0.3 one hue, and 2 everything.
         specular: multiplies the highlights; 0 removes them.
         blur: spreads the highlights over this percentage of the picture's longer side.
     """
@@ -35,7 +35,7 @@ class Edit:
     recolour: Colour | None = None
     near: Colour | None = None
     at: tuple[int, int] | None = None
-    tolerance: float = 0.35
+    tolerance: float = 0.3
     specular: float = 1.0
     blur: float = 0.0
 
@@ -129,7 +129,7 @@ class Editor:
         if self._picked is None:
             return np.ones(albedo.shape[:2], np.float32)
         squares = sum((a - b) ** 2 for a, b in zip(_paint(albedo), self._picked, strict=True))
-        t = np.clip(2 - 1.5 * np.sqrt(squares) / (self._edit.tolerance + 1e-6), 0, 1)
+        t = np.clip(3 - 2.5 * np.sqrt(squares) / (self._edit.tolerance + 1e-6), 0, 1)
         return t * t * (3 - 2 * t)
 
 

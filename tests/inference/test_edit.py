@@ -58,6 +58,13 @@ def test_only_the_chosen_paint_is_recoloured(ball, part):
     np.testing.assert_array_equal(edited[GREEN], ball[0][GREEN])
 
 
+def test_orange_is_not_near_red(ball):
+    image = ball[0].copy()
+    image[:, 48:] = image[:, 48:, 1:2] * np.float32([1.8, 0.55, 0.08])
+    edited = nli_jax.edit(image, ball[1], recolour="blue", near="red")
+    np.testing.assert_array_equal(edited[GREEN], image[GREEN])
+
+
 def test_the_specular_is_removed_scaled_or_spread(ball):
     layers = nli_jax.decompose(*ball)
     diffuse = layers.albedo * layers.shading
