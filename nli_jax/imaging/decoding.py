@@ -110,13 +110,14 @@ def _from_any_format(path: Path, name: str, profile: bytes | None) -> Stored:
     hints["oiio:UnassociatedAlpha"] = 1
     buffer = oiio.ImageBuf(name, 0, 0, hints)
     spec = buffer.spec()
-    if buffer.has_error:
+    if buffer.geterror():
         raise InputError(f"{path} is truncated, damaged or not an image in a supported format")
     check_size(spec.height, spec.width, str(path))
     if spec.get("tiff:ColorSpace") == "CMYK":
         with _decoding(path), Image.open(path) as image:
             return _from_pil(image, str(path))
     if not buffer.read(force=True):
+        buffer.geterror()  # Or it would be printed.
         raise InputError(f"{path} is truncated or damaged")
     if buffer.orientation != 1:
         buffer = oiio.ImageBufAlgo.reorient(buffer)

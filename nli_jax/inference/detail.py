@@ -21,6 +21,8 @@ WHITE_ALBEDO = 0.9
 _TAPS = np.exp(-0.5 * (np.arange(-3, 4, dtype=np.float32) / 1.5) ** 2)
 _RIDGE = 2e-3
 _BLACK = 0.01
+_DARKEST = 0.03
+"""The least shading, over the usual. Below it a picture is noise, which is not to become paint."""
 _TILE = 128, 256  # Every size of image is worked in these, and so compiles nothing new.
 
 
@@ -49,10 +51,10 @@ def fit_rule(image: Array, small: Layers, shrunk: bool) -> tuple[jax.Array, jax.
     """
     planes = [jnp.moveaxis(x, -1, 0) for x in (image, small.shading, small.specular)]
     planes = jax.lax.optimization_barrier(planes)
-    level, light = (weighted_mean(x, small.mask) for x in planes[:2])
-    level = jnp.maximum(level, 1e-20)
-    floor = jnp.maximum(1e-3 * light / level, 1e-6)
+    level = jnp.maximum(weighted_mean(planes[0], small.mask), 1e-20)
     image, shading, specular = (x / level for x in planes)
+    # Weighted by brightness, so that a black background does not count.
+    floor = jnp.maximum(_DARKEST * weighted_mean(shading, jnp.minimum(image, 3) * small.mask), 1e-6)
     share = jnp.clip(specular / jnp.maximum(image, 1e-6), 0, 1)
     diffuse, shading = image * (1 - share), jnp.maximum(shading, floor)
     guide, target = jnp.log(diffuse + _BLACK), jnp.log(shading)

@@ -1,3 +1,4 @@
+import gc
 import json
 
 import imagecodecs
@@ -129,7 +130,8 @@ def test_a_truncated_file_is_refused_quietly(tmp_path, capfd, suffix, share):
     path.write_bytes(path.read_bytes()[: int(share * path.stat().st_size)])
     with pytest.raises(InputError, match="truncated"):
         read_picture(path)
-    assert capfd.readouterr().err == ""
+    gc.collect()
+    assert capfd.readouterr() == ("", "")
 
 
 def test_a_picture_past_the_limit_is_refused_from_its_header(tmp_path, monkeypatch):

@@ -85,6 +85,13 @@ def test_neither_exposure_nor_what_lies_outside_the_mask_changes_the_albedo(exam
     np.testing.assert_allclose(other.albedo[inside], layers.albedo[inside], atol=2e-3)
 
 
+def test_noise_in_a_black_background_does_not_become_paint(photograph):
+    image, mask = photograph
+    noise = np.random.default_rng(0).choice(np.float32([0, 0, 0, 0.001]), image.shape)
+    albedo = nli_jax.decompose(np.where(mask[..., None] > 0, image, noise)).albedo
+    assert np.percentile(albedo[mask == 0], 99) < 0.15
+
+
 @pytest.fixture(scope="module")
 def ball():
     """A glossy red ball's layers, at three times the size at which the network works."""
