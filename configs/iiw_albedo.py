@@ -11,6 +11,6 @@ from nli_jax.training.config import default_config, on_judgements
 
 def get_config(source: str = "") -> ConfigDict:
     config = on_judgements(default_config(), source)
-    config.update(init_from="default", num_steps=400 if source else 5000)
-    config.optimizer.update(name="adam", learning_rate=5e-5)
+    config.update(init_from="default", num_steps=1000 if source else 5000)
+    config.optimizer.update(name="adam", learning_rate=1e-4)
     return config

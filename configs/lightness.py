@@ -13,6 +13,6 @@ def get_config(options: str = "cnn") -> ConfigDict:
     features, _, source = options.partition(",")
     config = on_judgements(lightness_recipe(features), source)
     if source:
-        config.num_steps = {"hsc": 1000, "cnn": 2000, "imagenet": 800}[features]
+        config.num_steps = {"hsc": 2000, "cnn": 6000, "imagenet": 2000}[features]
         config.model.width = 0.5 if features == "cnn" else 1.0
     return config

@@ -1,7 +1,10 @@
 """Derive judgements of lightness from true albedo, and write them in IIW's format."""
 
 import argparse
+import functools
 from pathlib import Path
+
+from nli_jax.cli.arguments import positive
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -21,12 +24,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="OUT",
         help="gets data/<id>.png and .json",
     )
+    parser.add_argument("--repeats", type=positive, default=1, help="pictures from each render")
 
 
 def run(arguments: argparse.Namespace) -> None:
     from nli_jax.data.simulation import mit_scenes, rendered_scenes, simulate
 
-    scenes = mit_scenes if arguments.source == "mit" else rendered_scenes
+    scenes = (
+        mit_scenes
+        if arguments.source == "mit"
+        else functools.partial(rendered_scenes, repeats=arguments.repeats)
+    )
     count = simulate(
         scenes(arguments.data, "train"), scenes(arguments.data, "test"), arguments.output
     )

@@ -38,20 +38,23 @@ class Scene(NamedTuple):
 Scenes = Sequence[Callable[[], Scene]]
 
 
-def rendered_scenes(data: Path, split: str) -> Scenes:
-    """A built set's records, each with a paint, a mix of lights and a camera of its own."""
+def rendered_scenes(data: Path, split: str, repeats: int = 1) -> Scenes:
+    """A built set's records, each time with a paint, a mix of lights and a camera of its own."""
     _, records = open_rendered(data, split)
     compose = jax.jit(as_photographed)
 
     def read(index: int) -> Scene:
-        record, rng = records[index], np.random.default_rng([index, split == "test", 1])
+        record, rng = (
+            records[index % len(records)],
+            np.random.default_rng([index, split == "test", 1]),
+        )
         render = Render(*(record[name].astype(np.float32) for name in Render._fields))
         paint = random_paint(rng, len(render.mask)).astype(np.float32)
         example = Example(render, paint, rng.integers(2**32, dtype=np.uint32))
         image, _, truth = jax.device_get(compose(example))
         return Scene(image, truth.albedo, render.coverage == 1, record["object"].decode())
 
-    return [functools.partial(read, index) for index in range(len(records))]
+    return [functools.partial(read, index) for index in range(repeats * len(records))]
 
 
 def mit_scenes(data: Path, split: str) -> Scenes:

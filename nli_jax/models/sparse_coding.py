@@ -10,7 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 
 SCALES = (1, 2, 4)
-ATOMS, SPARSITY = (64, 128), (2, 4)
+ATOMS, SPARSITY = (64, 128), (3, 4)
 _PATCH, _POOL = 5, 4
 
 
@@ -109,9 +109,12 @@ def learn_dictionaries(
 
 
 def first_signals(logs: jax.Array) -> jax.Array:
-    """Every other pixel's patch, less its mean colour."""
+    """Every other pixel's patch, less its mean brightness."""
     patches = _patches(logs, _PATCH, 2)
-    return jax.lax.collapse(patches - patches.mean(axis=-2, keepdims=True), 3)
+    means = patches.mean(axis=-2, keepdims=True)
+    # A little of the hue stays, or its size would leave the edges no atoms.
+    hue = 0.3 * (means - means.mean(axis=-1, keepdims=True))
+    return jax.lax.collapse(patches - means + hue, 3)
 
 
 def second_signals(codes: jax.Array) -> jax.Array:

@@ -28,6 +28,7 @@ def default_config() -> ConfigDict:
             "optimizer": {
                 "name": "muon",  # Or "adam", "adadelta", or "sgd" as Direct Intrinsics has it.
                 "learning_rate": 2e-3,
+                "features_rate": 1.0,  # The share of it for a lightness model's extractor.
                 "warmup": 0.02,  # The shares of the run over which the rate rises from 0,
                 "decay": 0.7,  # and falls to 0.
                 "weight_decay": 0.02,
@@ -81,13 +82,14 @@ def direct_intrinsics_recipe() -> ConfigDict:
 
 def lightness_recipe(features: str) -> ConfigDict:
     """A lightness model on IIW. The poster gives no schedule, so this one is ours."""
-    rates = {"hsc": 3e-3, "cnn": 5e-4, "imagenet": 1e-4}
+    rates = {"hsc": 5e-3, "cnn": 1.5e-3, "imagenet": 3e-3}
     if features not in rates:
         raise InputError(f"unknown features {features!r}: use one of {', '.join(rates)}")
     config = default_config()
     config.update(num_steps=50_000, checkpoint_every=2000)
     config.model.update(name=f"lightness_{features}", size=512)
     config.optimizer.update(name="adam", learning_rate=rates[features])
+    config.optimizer.features_rate = 0.1 if features == "imagenet" else 1.0
     return config
 
 
@@ -96,7 +98,7 @@ def on_judgements(config: ConfigDict, source: str = "") -> ConfigDict:
     if source not in ("", "simulated"):
         raise InputError(f"unknown judgements {source!r}: use simulated, or nothing for IIW")
     config.update(loss="ranking", batch_size=8 if source else 16)
-    config.data.update(sets=("iiw_simulated" if source else "iiw",), crop=128 if source else 256)
+    config.data.update(sets=("iiw_simulated" if source else "iiw",), crop=96 if source else 256)
     return config
 
 

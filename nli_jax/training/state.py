@@ -53,6 +53,11 @@ def build_optimizer(
             consistent_rms=0.2,  # Steps as large as Adam's, so that one rate serves both.
         )
     clip = optax.clip_by_global_norm(settings.clip) if settings.clip else optax.identity()
+    if (share := settings.get("features_rate", 1)) != 1:
+        slowed = optax.masked(
+            optax.scale(share), lambda p: {name: name == "features" for name in p}
+        )
+        optimizer = optax.chain(optimizer, slowed)
     if frozen_encoder:  # Even with no gradient, weight decay would move it.
         optimizer = optax.partition({"free": optimizer, "frozen": optax.set_to_zero()}, _encoder)
     return optax.chain(clip, optimizer)
