@@ -17,10 +17,12 @@ DARKER = {1: "2", -1: "1", 0: "E"}
 
 
 class Pairs(NamedTuple):
-    """Attributes:
-    points: [..., N, 2, 2]: each pair's two points as (x, y), in fractions of the width and height.
-    order: [..., N]: 1 where the first point is lighter, -1 where it is darker, and 0 for equal.
-    weight: [..., N]: the confidence. Padding has 0.
+    """A picture's judgements.
+
+    Attributes:
+        points: [..., N, 2, 2]: each pair's two (x, y)s, in fractions of the width and height.
+        order: [..., N]: 1 where the first point is lighter, -1 where it is darker, and 0 for equal.
+        weight: [..., N]: the confidence. Padding has 0.
     """
 
     points: Array

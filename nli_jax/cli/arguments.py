@@ -23,6 +23,12 @@ def pixel(text: str) -> tuple[int, int]:
     return int(x), int(y)
 
 
+def add_inputs(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "inputs", nargs="+", type=Path, metavar="INPUT", help="images, videos, or folders of them"
+    )
+
+
 def add_picture_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--mask",

@@ -3,13 +3,11 @@
 import argparse
 from pathlib import Path
 
-from nli_jax.cli.arguments import add_picture_options, report
+from nli_jax.cli.arguments import add_inputs, add_picture_options, report
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "inputs", nargs="+", type=Path, metavar="INPUT", help="images, videos, or folders of them"
-    )
+    add_inputs(parser)
     parser.add_argument(
         "-o",
         "--output",

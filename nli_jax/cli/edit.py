@@ -4,14 +4,12 @@ import argparse
 import dataclasses
 from pathlib import Path
 
-from nli_jax.cli.arguments import add_picture_options, pixel, report
+from nli_jax.cli.arguments import add_inputs, add_picture_options, pixel, report
 from nli_jax.errors import InputError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "inputs", nargs="+", type=Path, metavar="INPUT", help="images, videos, or folders of them"
-    )
+    add_inputs(parser)
     parser.add_argument(
         "-o",
         "--output",

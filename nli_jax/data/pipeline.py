@@ -17,9 +17,8 @@ import numpy as np
 from nli_jax.data.builder import Builder
 from nli_jax.errors import InputError
 
-_READING = grain.ReadOptions(
-    num_threads=max(2, min(16, (os.cpu_count() or 1) // 2)), prefetch_buffer_size=16
-)
+_THREADS = max(2, min(8, (os.cpu_count() or 1) // 2))
+_READING = grain.ReadOptions(_THREADS, prefetch_buffer_size=2 * _THREADS)
 _ENDLESS = 1 << 40
 
 

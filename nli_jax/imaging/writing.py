@@ -140,9 +140,12 @@ def read_scales(folder: Path) -> dict[str, float]:
     path = folder / SCALES_FILE
     try:
         saved = json.loads(decode_text(path.read_bytes()))["scales"] if path.exists() else {}
-        return {name: float(factor) for name, factor in saved.items()}
+        scales = {name: float(factor) for name, factor in saved.items()}
     except (ValueError, KeyError, TypeError, AttributeError) as error:
         raise InputError(f"{path} is damaged") from error
+    if not all(0 < factor < np.inf for factor in scales.values()):
+        raise InputError(f"{path} is damaged: a factor is not a positive number")
+    return scales
 
 
 def _write(path: Path, spec: Any, band: Callable[[slice], np.ndarray]) -> None:

@@ -1,1 +1,1 @@
-"""Loading a model, prediction at any size, and export."""
+"""Loading a model, prediction at any size, video, editing and export."""

@@ -1,7 +1,8 @@
 """3x3 convolutions and their gradients, in the forms that XLA runs quickly on a CPU.
 
 Its quick kernels take only a convolution with over 16 channels, an image no smaller than the
-kernel, and no dilation; and they take matrix products. Everything here is turned into those.
+kernel, and no dilation; and they take matrix products. Everything here is turned into those,
+with as few multiplications as pay.
 Images are [B, H, W, C], and kernels [3, 3, inputs, outputs].
 """
 

@@ -33,9 +33,11 @@ def _relative(images: jax.Array) -> jax.Array:
 
 
 class Lightness(nn.Module):
-    """Attributes:
-    features: "hsc" (sparse codes), "cnn" (AlexNet) or "imagenet" (ResNet-18).
-    width: multiplies AlexNet's channels.
+    """A map of log reflectance.
+
+    Attributes:
+        features: "hsc" (sparse codes), "cnn" (AlexNet) or "imagenet" (ResNet-18).
+        width: multiplies AlexNet's channels.
     """
 
     features: str = "cnn"
@@ -46,7 +48,7 @@ class Lightness(nn.Module):
     def __call__(
         self, images: jax.Array, mask: jax.Array | None = None, train: bool = False
     ) -> jax.Array:
-        """images: [B, H, W, 3], linear, H and W multiples of 32. Gives log reflectance."""
+        """images: [B, H, W, 3], linear, H and W multiples of 32. Gives [B, H, W]."""
         logs = log_image(images)
         grey = jnp.log(_relative(images).mean(axis=-1, keepdims=True) + _BLACK)
         own = jnp.concatenate([logs, grey], axis=-1)

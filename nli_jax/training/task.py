@@ -11,10 +11,12 @@ from nli_jax.data.pipeline import Preparer
 
 
 class Task(Protocol):
-    """Attributes:
-    prepare: turns a record into an example, which has a uint32 `seed`.
-    terms: the names of the loss's terms.
-    headings: the columns of `score` that a run prints.
+    """Layers from true layers, or lightness from judgements.
+
+    Attributes:
+        prepare: turns a record into an example, which has a uint32 `seed`.
+        terms: the names of the loss's terms.
+        headings: the columns of `score` that a run prints.
     """
 
     @property

@@ -22,7 +22,7 @@ from nli_jax.imaging.colour import (
 from nli_jax.imaging.reading import read_mask, read_picture
 from nli_jax.imaging.resampling import resize
 from nli_jax.imaging.stored import icc_profile
-from nli_jax.imaging.writing import write_image, write_images
+from nli_jax.imaging.writing import read_scales, write_image, write_images
 
 PIXELS = np.random.default_rng(0).integers(40, 220, (3, 4, 3), np.uint8).repeat(16, 0).repeat(16, 1)
 LINEAR = srgb_to_linear(PIXELS / 255)
@@ -153,6 +153,13 @@ def test_written_images_clip_nothing_and_keep_colour_under_zero_alpha(tmp_path, 
     found = read_picture(tmp_path / name)
     np.testing.assert_allclose(found.rgb * scales[name], image, atol=2e-4)
     np.testing.assert_allclose(found.alpha, alpha, atol=1e-5)
+
+
+@pytest.mark.parametrize("factor", ["NaN", "0", "null", "1,"])
+def test_a_factor_that_is_no_positive_number_is_refused(tmp_path, factor):
+    (tmp_path / "scales.json").write_text(f'{{"scales": {{"a.png": {factor}}}}}')
+    with pytest.raises(InputError, match="damaged"):
+        read_scales(tmp_path)
 
 
 def test_a_failed_write_leaves_the_old_file(tmp_path):
