@@ -20,9 +20,10 @@ from nli_jax.training.loop import open_data
 def main(argv: list[str]) -> None:
     config = flags.FLAGS.config
     config.update(eval_examples=0, log_every=max(1, config.num_steps // 4))
-    with tempfile.TemporaryDirectory() as flags.FLAGS.workdir:
+    with tempfile.TemporaryDirectory() as workdir:
+        flags.FLAGS["workdir"].parse(workdir)
         nli_jax.main.main(argv)
-        curves = read_curves(flags.FLAGS.workdir)
+        curves = read_curves(workdir)
     speed, wait = (curves[f"speed/{name}"].values() for name in ("samples_a_second", "input_wait"))
     print(f"Training: {statistics.mean(speed):.1f} samples a second")
     print(f"The step waits for input {statistics.mean(wait):.1%} of the time")

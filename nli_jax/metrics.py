@@ -104,23 +104,33 @@ def dssim(prediction: Array, truth: Array, mask: Array, extent: Array = None) ->
     """(1 - SSIM) / 2 after the best single scale, over the windows whose centre is in the mask."""
     p, t, inside = _masked(prediction, truth, mask, SSIM_WINDOW)
     reach = SSIM_WINDOW // 2
-    taps = np.exp(-0.5 * (np.arange(-reach, reach + 1) / 1.5) ** 2)
-
-    def blur(x: Array) -> jax.Array:
-        for axis in (-3, -2):
-            length = x.shape[axis] - 2 * reach
-            shifted = (
-                jax.lax.slice_in_dim(x, i, i + length, axis=axis) for i in range(SSIM_WINDOW)
-            )
-            x = sum(float(tap) * part for tap, part in zip(taps / taps.sum(), shifted, strict=True))
-        return x
-
-    mean_p, mean_t = blur(p), blur(t)
+    p, t, centres = (
+        jnp.moveaxis(x, -1, -3)
+        for x in (p, t, _whole(inside[..., reach:-reach, reach:-reach, :], SSIM_WINDOW, 1, extent))
+    )
+    mean_p, mean_t, both, energy = (_blur(_blur(x)) for x in (p, t, p * t, p * p + t * t))
     product, squares = mean_p * mean_t, mean_p**2 + mean_t**2
     brightness = (2 * product + 0.01**2) / (squares + 0.01**2)
-    structure = (2 * (blur(p * t) - product) + 0.03**2) / (blur(p * p + t * t) - squares + 0.03**2)
-    centres = _whole(inside[..., reach:-reach, reach:-reach, :], SSIM_WINDOW, 1, extent)
+    structure = (2 * (both - product) + 0.03**2) / (energy - squares + 0.03**2)
     return weighted_mean((1 - brightness * structure) / 2, centres)
+
+
+def _blur(x: jax.Array, block: int = 32) -> jax.Array:
+    """SSIM's Gaussian along the last axis, which then changes places with the one before.
+
+    It is a banded matrix on each block of pixels, since XLA is slow at a sum of shifted images.
+    """
+    reach, length = SSIM_WINDOW // 2, x.shape[-1] - SSIM_WINDOW + 1
+    offsets = np.arange(2 * block)[:, None] - np.arange(block) - reach
+    band = np.exp(-0.5 * (offsets / 1.5) ** 2) * (np.abs(offsets) <= reach)
+    padded = jnp.pad(x, [(0, 0)] * (x.ndim - 1) + [(0, -x.shape[-1] % block + block)])
+    blocks = padded.reshape(*x.shape[:-1], -1, block)
+    own, later = (
+        jnp.matmul(blocks, part, precision="highest")
+        for part in np.split(band / band.sum(axis=0), 2)
+    )
+    blurred = own[..., :-1, :] + later[..., 1:, :]
+    return blurred.reshape(*x.shape[:-1], -1)[..., :length].swapaxes(-1, -2)
 
 
 def whdr(reflectance: Array, judgements: Mapping[str, Any], delta: float = DELTA) -> float:

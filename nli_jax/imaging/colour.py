@@ -16,7 +16,13 @@ def srgb_to_linear(encoded: Array) -> Array:
 def linear_to_srgb(linear: Array) -> Array:
     """Encodes linear values >= 0."""
     xp = linear.__array_namespace__()
-    return xp.where(linear <= 0.0031308, linear * 12.92, 1.055 * linear ** (1 / 2.4) - 0.055)
+    return xp.where(linear <= 0.0031308, linear * 12.92, 1.055 * _root(linear, 2.4) - 0.055)
+
+
+def _root(x: Array, degree: float) -> Array:
+    """NumPy vectorises exp and log on more processors than it does a power."""
+    xp = x.__array_namespace__()
+    return xp.exp(xp.log(xp.maximum(x, 1e-30)) / degree)
 
 
 def luminance(linear: Array) -> Array:
@@ -33,7 +39,7 @@ def oklab(linear: np.ndarray) -> np.ndarray:
         [[0.21045, 0.79362, -0.00407], [1.978, -2.42859, 0.45059], [0.0259, 0.78277, -0.80867]],
         "f4",
     )
-    return np.tensordot(axes, np.cbrt(np.tensordot(cones, linear, (1, -1))), 1)
+    return np.tensordot(axes, _root(np.tensordot(cones, linear, (1, -1)), 3), 1)
 
 
 SRGB_TRANSFER, LINEAR_TRANSFER, SRGB_PRIMARIES = 13, 8, 1

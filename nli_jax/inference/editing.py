@@ -16,7 +16,7 @@ from nli_jax.imaging.resampling import fitted, resize
 Colour: TypeAlias = str | Sequence[float]
 """sRGB: a CSS colour, or three integers up to 255. Three floats are linear."""
 
-_SAMPLES = 256
+_SAMPLES = 128
 
 
 @dataclasses.dataclass(frozen=True)
@@ -138,7 +138,7 @@ def _paint(albedo: np.ndarray) -> tuple[np.ndarray, ...]:
     lightness, a, b = oklab(albedo + np.float32(0.004))
     chroma = np.sqrt(a * a + b * b) + 1e-9
     squeeze = np.tanh(4 * chroma / lightness) / chroma
-    return a * squeeze, b * squeeze, 0.2 * np.log(lightness**3 + 0.02)
+    return a * squeeze, b * squeeze, 0.2 * np.log(lightness * lightness * lightness + 0.02)
 
 
 def _albedo_at(layers: Layers, x: int, y: int) -> np.ndarray:

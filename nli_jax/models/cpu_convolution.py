@@ -77,9 +77,8 @@ def _winograd(x: jax.Array, kernel: jax.Array) -> jax.Array:
         _correlate(a, b[None], (1, 1), (0, 0), (1, 1)) for a, b in zip(rows, taps, strict=True)
     )
     weights = _values(4)[..., None, None].astype(x.dtype)
-    return jax.lax.collapse(
-        sum(y[:, :, None] * w for y, w in zip(products, weights, strict=True)), 1, 3
-    )
+    fours: Any = sum(y[:, :, None] * w for y, w in zip(products, weights, strict=True))
+    return jax.lax.collapse(fours, 1, 3)
 
 
 def _backward(

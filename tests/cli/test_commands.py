@@ -169,6 +169,13 @@ def test_render_writes_views_whose_layers_add_up(tmp_path):
     assert not np.array_equal(*masks)
 
 
+def test_a_command_that_succeeds_prints_only_its_result(python, small, tmp_path):
+    done = python(
+        "-c", "import nli_jax.cli; nli_jax.cli.main()", "decompose", small, "-o", tmp_path
+    )
+    assert (done.stdout, done.stderr) == (f"{tmp_path / 'small'}\n", "")
+
+
 def test_the_help_and_the_import_load_nothing_heavy(python):
     script = (
         "import sys, nli_jax.cli\n"
