@@ -58,7 +58,7 @@ def rendered_scenes(data: Path, split: str, repeats: int = 1) -> Scenes:
 
 
 def mit_scenes(data: Path, split: str) -> Scenes:
-    """Each object under each light, at the renders' size."""
+    """Each object under each light that the download has, at the renders' size."""
 
     def read(folder: Path, light: str) -> Scene:
         truth, image = mit.read_truth(folder), mit.read_image(folder, light)
@@ -67,7 +67,8 @@ def mit_scenes(data: Path, split: str) -> Scenes:
         return Scene(resize(image, shape), albedo, resize(truth.mask, shape) > 0.99, folder.name)
 
     folders = mit.find_objects(data, split)
-    return [functools.partial(read, folder, light) for light in mit.LIGHTS for folder in folders]
+    files = (folder / f"{light}.png" for light in mit.LIGHTS for folder in folders)
+    return [functools.partial(read, file.parent, file.stem) for file in files if file.exists()]
 
 
 def simulate(train: Scenes, test: Scenes, output: Path) -> int:

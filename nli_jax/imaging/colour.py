@@ -30,6 +30,14 @@ def luminance(linear: Array) -> Array:
     return 0.2126 * linear[..., 0] + 0.7152 * linear[..., 1] + 0.0722 * linear[..., 2]
 
 
+def with_change(rgb: np.ndarray, change: np.ndarray) -> np.ndarray:
+    """Their sum. What lay outside sRGB's gamut, which no model saw, goes as the colour does."""
+    if rgb.min() >= 0:
+        return rgb + change
+    size, step = (np.abs(x) @ np.ones((3, 1), np.float32) for x in (rgb, change))
+    return rgb + change - np.minimum(rgb, 0) * np.minimum(step / (size + 1e-9), 1)
+
+
 def oklab(linear: np.ndarray) -> np.ndarray:
     """Ottosson's perceptual L, a and b: [..., 3] -> [3, ...]."""
     cones = np.array(

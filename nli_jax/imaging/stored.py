@@ -91,7 +91,7 @@ class Stored(NamedTuple):
         Only the difference goes through the profile, so a pixel with no change keeps its value.
         """
         before = self.decode(values)
-        step = self._encode(before + change) - self._encode(before)
+        step = self._encode(curves.with_change(before, change)) - self._encode(before)
         if values.dtype.kind == "f":
             return np.maximum(values + step, np.minimum(values, 0)).astype(values.dtype)
         top = np.iinfo(values.dtype).max

@@ -12,6 +12,7 @@ from PIL import Image
 from nli_jax.errors import InputError
 from nli_jax.files import atomic, refuse_to_overwrite
 from nli_jax.imaging.bands import in_bands
+from nli_jax.imaging.colour import with_change
 from nli_jax.imaging.decoding import Source, decode, describe
 from nli_jax.imaging.layers import Layers
 from nli_jax.imaging.reading import fitting_mask, to_picture, with_mask
@@ -176,7 +177,7 @@ def _edit_video(
                     raise InputError(f"{path} has transparency, which an edited video would lose")
                 weight = edit_weight(layers.mask, False, part)
                 change = editor.change(layers, weight, float(frame.duration * video.time_base))
-                edited = video.coding.decode(frame.values) + change(slice(None))
+                edited = with_change(video.coding.decode(frame.values), change(slice(None)))
                 encoder.write(video.coding.encode(edited), frame)
             if not editor.found:
                 raise InputError(_NOT_FOUND.format(path))

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import jax
 
-from nli_jax.errors import needs_extra
+from nli_jax.errors import InputError, needs_extra
 from nli_jax.files import atomic
 from nli_jax.imaging.layers import LAYER_NAMES
 from nli_jax.inference.model import Model, look
@@ -17,6 +17,8 @@ _OPSET = 21
 
 
 def write_onnx(path: Path, model: Model) -> None:
+    if model.settings["name"] == "direct_intrinsics":  # jax2onnx mistakes its pooled sizes.
+        raise InputError("Direct Intrinsics cannot be written as ONNX: use .safetensors")
     with needs_extra("onnx"):
         import jax2onnx
         import onnx

@@ -69,8 +69,7 @@ def test_simulated_judgements_agree_with_the_true_albedo_and_not_with_the_image(
 
 
 def test_simulated_test_pictures_are_of_held_out_objects(tmp_path):
-    main(
-        ["simulate", "mit", "--data", str(write_mit(tmp_path / "mit")), "-o", str(tmp_path / "out")]
-    )
+    (write_mit(tmp_path / "mit") / "MIT-intrinsic/data/cup2/light01.png").unlink()
+    main(["simulate", "mit", "--data", str(tmp_path / "mit"), "-o", str(tmp_path / "out")])
     for split, paths in iiw.find_photographs(tmp_path / "out").items():
         assert {iiw.read_judged(path).subject for path in paths} == set(mit.SPLITS[split])

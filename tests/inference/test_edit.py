@@ -114,7 +114,7 @@ def test_an_edit_means_the_same_in_any_files_colour_space(ball, tmp_path):
         expected = nli_jax.edit(
             rgb if alpha is None else np.dstack([rgb, alpha]), mask, recolour="#607090"
         )
-        assert np.abs(read_picture(output).rgb - expected[..., :3]).mean() < 0.003, file
+        assert np.abs(read_picture(output).rgb - expected[..., :3]).mean() < 0.002, file
 
 
 def test_a_pil_image_and_an_array_come_back_as_they_went_in(ball):

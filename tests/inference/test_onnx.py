@@ -14,8 +14,8 @@ onnxruntime = pytest.importorskip("onnxruntime")
 
 def test_onnx_runtime_gives_each_networks_layers_at_two_sizes(python, photograph, tmp_path):
     rng, models = np.random.default_rng(0), ["default"]
-    for name in ("mirror_link", "direct_intrinsics"):
-        settings = {"name": name, "width": 1 / 16, "variant": "mirror_link", "size": 64}
+    for name in ("mirror_link", "skip3"):
+        settings = {"name": "mirror_link", "width": 1 / 16, "variant": name, "size": 64}
         shapes = jax.eval_shape(
             build_model(settings).init, jax.random.key(0), np.zeros((1, 32, 32, 3))
         )
