@@ -17,7 +17,7 @@ _OPSET = 21
 
 
 def write_onnx(path: Path, model: Model) -> None:
-    if model.settings["name"] == "direct_intrinsics":  # jax2onnx mistakes its pooled sizes.
+    if model.settings["name"] == "direct_intrinsics":  # jax2onnx cannot convert its pooling.
         raise InputError("Direct Intrinsics cannot be written as ONNX: use .safetensors")
     with needs_extra("onnx"):
         import jax2onnx

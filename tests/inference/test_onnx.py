@@ -33,7 +33,7 @@ def test_onnx_runtime_gives_each_networks_layers_at_two_sizes(python, photograph
     for index, name in enumerate(models):
         session, model = onnxruntime.InferenceSession(tmp_path / f"{index}.onnx"), load_model(name)
         for count, height, width in ((1, 64, 96), (2, 96, 32)):
-            image, mask = (np.stack([x[:height, 20 : 20 + width]] * count) for x in photograph)
+            image, mask = (np.stack([x[:height, :width]] * count) for x in photograph)
             found = session.run(["albedo", "shading", "specular"], {"image": image, "mask": mask})
             expected = jax.jit(look, static_argnums=0)(model.network, model.variables, image, mask)
             assert expected.albedo.std() > 0
