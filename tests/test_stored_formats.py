@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from ml_collections import ConfigDict
 
+import nli_jax
 from nli_jax.data import sets
 from nli_jax.inference.checkpoint import read_config
 from nli_jax.inference.model import load_model
@@ -45,3 +46,10 @@ def test_a_run_resumes_with_its_optimiser(tmp_path):
     config = ConfigDict(read_config(workdir / "checkpoints/20"))
     step, state = Checkpoints(workdir, config).resume(build_optimizer(config.optimizer, 40))
     assert step == state.optimizer[1][0].count == 20
+
+
+def test_built_judgements_open_and_a_lightness_model_gives_the_map_that_it_gave():
+    record = sets.prepare("iiw", STORED / "data").as_data_source("test")[0]
+    assert record["order"].tolist() == [-1, 0]
+    found = nli_jax.lightness(record["image"], model=STORED / "lightness.safetensors")
+    assert [found.mean(), found.std()] == pytest.approx(EXPECTED["lightness"], rel=5e-3)
