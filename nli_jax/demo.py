@@ -16,7 +16,7 @@ from nli_jax.errors import InputError, needs_extra
 from nli_jax.imaging.colour import SRGB_TRANSFER, encode_transfer
 from nli_jax.imaging.decoding import decode
 from nli_jax.imaging.layers import LAYER_NAMES, Layers
-from nli_jax.imaging.reading import read_input
+from nli_jax.imaging.reading import to_picture, with_mask
 from nli_jax.imaging.resampling import fitted, resize
 from nli_jax.imaging.sheet import layer_panels
 from nli_jax.imaging.stored import Stored
@@ -72,8 +72,9 @@ def serve(model: str, port: int | None, browser: bool) -> None:
 
 
 def _open(path: Path, mask: Path | None, model: str) -> Photograph:
-    image, cover = read_input(path, mask, None)
-    shape, stored = fitted(cover.shape, _PREVIEW), decode(path)
+    stored = decode(path).read_as(None)
+    image, cover = with_mask(to_picture(stored, str(path)), mask, str(path))
+    shape = fitted(cover.shape, _PREVIEW)
     layers = load_model(model).decompose(resize(image, shape), resize(cover, shape))
     cut_out = mask is None and stored.alpha is not None
     preview = Stored(

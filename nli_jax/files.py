@@ -39,6 +39,11 @@ def unicode_name(path: Path) -> Iterator[str]:
         yield str(link)
 
 
+def copy_file(source: Path, path: Path) -> None:
+    with atomic(path) as partial:
+        shutil.copyfile(source, partial)
+
+
 def write_text(path: Path, text: str) -> None:
     with atomic(path) as partial:
         partial.write_text(text, encoding="utf-8", errors="backslashreplace")

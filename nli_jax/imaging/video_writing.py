@@ -1,7 +1,6 @@
 """Writes a video with another's size and timing, and if asked its sound."""
 
 import contextlib
-import shutil
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -10,7 +9,7 @@ import av
 import numpy as np
 
 from nli_jax.errors import InputError
-from nli_jax.files import atomic
+from nli_jax.files import atomic, copy_file
 from nli_jax.imaging.video import EXACT, Coding, Frame, Video
 
 CONTAINERS = {".mp4": "mp4", ".m4v": "mp4", ".mov": "mov", ".mkv": "matroska", ".webm": "webm"}
@@ -107,8 +106,7 @@ def write_video(path: Path, source: Video, coding: Coding, sound: bool) -> Itera
 def copy_video(path: Path, source: Video) -> None:
     """The same pixels and sound, in the container that `path` names."""
     if path.suffix.lower() == source.path.suffix.lower():
-        with atomic(path) as partial:
-            shutil.copyfile(source.path, partial)
+        copy_file(source.path, path)
         return
     with _container(path) as container:
         if source.stream.codec_context.codec.canonical_name not in container.supported_codecs:

@@ -10,7 +10,6 @@ import numpy as np
 from tqdm import tqdm
 
 from nli_jax.errors import InputError
-from nli_jax.imaging.decoding import Source
 from nli_jax.imaging.layers import LAYER_NAMES, Layers
 from nli_jax.imaging.reading import fitting_mask
 from nli_jax.imaging.sheet import write_sheet
@@ -25,10 +24,12 @@ VIDEO_NAMES = tuple(f"{layer}.mp4" for layer in LAYER_NAMES)
 
 
 def decompose_frames(
-    model: Model, video: Video, mask: Source | None, other: Callable[[Any], object] = lambda _: None
+    model: Model,
+    video: Video,
+    fixed: np.ndarray | None,
+    other: Callable[[Any], object] = lambda _: None,
 ) -> Iterator[tuple[Frame, np.ndarray, Layers]]:
-    """Each frame, its linear image and its layers. One mask serves for all of them."""
-    fixed = None if mask is None else fitting_mask(mask, video.shape, str(video.path))
+    """Each frame, its linear image and its layers. `fixed` is one mask for all of them."""
     whole, steady = np.ones(video.shape, np.float32), Steadier(video.coding.peak)
     frames = tqdm(
         video.frames(other),
@@ -55,8 +56,7 @@ def decompose_video(
 ) -> None:
     """Writes the layers as sRGB videos, and a sheet of the first frame that shows anything."""
     with open_video(path, linear) as video, contextlib.ExitStack() as stack:
-        if mask:  # Before any folder is made.
-            fitting_mask(mask, video.shape, str(path))
+        cover = None if mask is None else fitting_mask(mask, video.shape, str(path))
         peak, coding = video.coding.peak, Coding(deep=video.coding.deep)
         scales = (peak if mask else 1.0), 2 * peak, peak
         encoders = [
@@ -73,7 +73,7 @@ def decompose_video(
 
         shown, writing = None, None
         background = stack.enter_context(futures.ThreadPoolExecutor(1))
-        for when, image, layers in decompose_frames(model, video, mask):
+        for when, image, layers in decompose_frames(model, video, cover):
             if writing:
                 writing.result()
             writing = background.submit(write, when, layers)

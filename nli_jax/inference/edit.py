@@ -1,7 +1,6 @@
 """`nli_jax.edit` and `nli_jax.edit_file`: edited pixels go back into the form that they came in."""
 
 import os
-import shutil
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -10,7 +9,7 @@ import numpy as np
 from PIL import Image
 
 from nli_jax.errors import InputError
-from nli_jax.files import atomic, refuse_to_overwrite
+from nli_jax.files import copy_file, refuse_to_overwrite
 from nli_jax.imaging.bands import in_bands
 from nli_jax.imaging.colour import with_change
 from nli_jax.imaging.decoding import Source, decode, describe
@@ -72,8 +71,7 @@ def edit_file(
     check_picture_suffix(output)
     stored = _edit_picture(path, mask, region, model, linear, wanted)
     if wanted.changes_nothing and _format(path) == _format(output):
-        with atomic(output) as partial:  # A JPEG would lose a little in being saved again.
-            shutil.copyfile(path, partial)
+        copy_file(path, output)  # A JPEG would lose a little in being saved again.
     else:
         write_stored(output, stored)
 
@@ -171,8 +169,9 @@ def _edit_video(
         if wanted.changes_nothing:
             copy_video(output, video)
             return
+        cover = None if mask is None else fitting_mask(mask, video.shape, str(path))
         with write_video(output, video, video.coding, sound=True) as encoder:
-            for frame, _, layers in decompose_frames(trained, video, mask, encoder.sound):
+            for frame, _, layers in decompose_frames(trained, video, cover, encoder.sound):
                 if frame.alpha is not None and frame.alpha.min() < 1:
                     raise InputError(f"{path} has transparency, which an edited video would lose")
                 weight = edit_weight(layers.mask, False, part)

@@ -4,6 +4,7 @@ from fractions import Fraction
 import av
 import numpy as np
 import pytest
+from PIL import Image
 
 import nli_jax
 from nli_jax import InputError
@@ -177,3 +178,13 @@ def test_a_cut_file_is_refused_and_leaves_nothing(scene, tmp_path, name):
     with pytest.raises(InputError, match="truncated"):
         nli_jax.edit_file(clip, tmp_path / "out/b.mp4", specular=0)
     assert not list(tmp_path.glob("out/*"))
+
+
+def test_one_mask_serves_for_every_frame(scene, tmp_path):
+    clip = write_clip(tmp_path / "a.mp4", [scene] * 3)
+    Image.fromarray(np.indices((64, 96))[1] < 48).save(mask := tmp_path / "mask.png")
+    main(["decompose", str(clip), "--mask", str(mask), "-o", str(tmp_path)])
+    nli_jax.edit_file(clip, tmp_path / "b.mp4", mask, recolour="blue")
+    for name in ("a/albedo.mp4", "b.mp4"):
+        change = np.abs(read_clip(tmp_path / name)[0] - scene)
+        assert change[:, :, 56:].mean() < 0.01 < 0.03 < change[:, :, :40].mean()
