@@ -2,7 +2,8 @@
 
 What is enlarged is a rule for dividing the image, not the layers. Near each pixel, log shading is
 fitted as an affine function of the log diffuse colour (He et al.'s guided filter), so detail too
-fine for the network goes to the layer that took the coarser detail there.
+fine for the network goes to the layer that took the coarser detail there. The specular is fitted to
+the image in the same way, so a highlight comes off up to its own sharp edge.
 """
 
 import functools
@@ -13,6 +14,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from nli_jax.imaging.layers import Array, Layers
+from nli_jax.inference.clipping import unclipped
 from nli_jax.metrics import weighted_mean
 
 WHITE_ALBEDO = 0.9
@@ -30,8 +32,8 @@ class Rule(NamedTuple):
     """How to divide the part of an image that is in `box`.
 
     Attributes:
-        table: [9, S, S], of which `window` covers the box: the specular's share of each channel,
-            and log shading's slopes and offsets.
+        table: [12, S, S], of which `window` covers the box: slopes and offsets for each channel,
+            first the specular's and then log shading's.
         level: the object's mean brightness.
         gain: multiplies the shading, so that the brightest paint is WHITE_ALBEDO.
     """
@@ -43,7 +45,6 @@ class Rule(NamedTuple):
     gain: float
 
 
-@functools.partial(jax.jit, static_argnums=2)
 def fit_rule(image: Array, small: Layers, shrunk: bool) -> tuple[jax.Array, jax.Array, jax.Array]:
     """From a network's input and answer: a `Rule`'s table and level, and each pixel's albedo.
 
@@ -55,15 +56,26 @@ def fit_rule(image: Array, small: Layers, shrunk: bool) -> tuple[jax.Array, jax.
     image, shading, specular = (x / level for x in planes)
     # Weighted by brightness, so that a black background does not count.
     floor = jnp.maximum(_DARKEST * weighted_mean(shading, jnp.minimum(image, 3) * small.mask), 1e-6)
-    share = jnp.clip(specular / jnp.maximum(image, 1e-6), 0, 1)
-    diffuse, shading = image * (1 - share), jnp.maximum(shading, floor)
+    diffuse, shading = unclipped(image, jnp.clip(image - specular, 0, image), shading, small.mask)
+    share, shading = (image - diffuse) / jnp.maximum(image, 1e-20), jnp.maximum(shading, floor)
     guide, target = jnp.log(diffuse + _BLACK), jnp.log(shading)
 
     slope = _slopes(guide, sum(target) / 3, small.mask) if shrunk else jnp.zeros_like(guide)
     # The offsets take up the rest, so at the network's own size the rule gives its shading exactly.
     offset = target - sum(slope * guide) if shrunk else target
+    rise = _specular_slopes(image, share, small.mask) if shrunk else share
     albedo = functools.reduce(jnp.maximum, diffuse / shading)
-    return jnp.concatenate([share, slope, offset]), level, albedo
+    return jnp.concatenate([rise, (share - rise) * image, slope, offset]), level, albedo
+
+
+def _specular_slopes(image: jax.Array, share: jax.Array, mask: jax.Array) -> jax.Array:
+    """How much of each channel's local changes is the specular's; where it is flat, `share`."""
+    specular = image * share
+    terms = jnp.concatenate([image, specular, image**2, image * specular, jnp.ones_like(image[:1])])
+    sums = _blur(jax.lax.optimization_barrier(terms * mask))
+    x, y, xx, xy = jnp.split(sums[:-1] / jnp.maximum(sums[-1], 1e-6), 4)
+    ridge = _RIDGE * (xx + _BLACK**2)
+    return jnp.clip((xy - x * y + ridge * share) / (xx - x * x + ridge), 0, 1)
 
 
 def _slopes(guide: jax.Array, target: Array, mask: jax.Array) -> jax.Array:
@@ -148,7 +160,7 @@ def _interpolate(table: jax.Array, points: Array) -> jax.Array:
 
 @jax.jit
 def _across(table: Array, columns: Array) -> jax.Array:
-    """[9, S, S] -> [S, 9, columns]."""
+    """[12, S, S] -> [S, 12, columns]."""
     return _interpolate(jax.lax.optimization_barrier(table.transpose(2, 1, 0)), columns).transpose(
         1, 2, 0
     )
@@ -161,8 +173,8 @@ def _divide(
     table, image = jax.lax.optimization_barrier(
         (_interpolate(strip, rows).swapaxes(0, 1), jnp.moveaxis(image, -1, 0))
     )
-    share, slope, offset = jnp.split(table, 3)
-    specular = image * jnp.minimum(share * cover, 1)
+    rise, base, slope, offset = jnp.split(table, 4)
+    specular = jnp.clip((rise * image + base * level) * cover, 0, image)
     diffuse = jnp.maximum(image - specular, 0)
     detail = sum(s * jnp.log(d / level + _BLACK) for s, d in zip(slope, diffuse, strict=True))
     logs = jax.lax.optimization_barrier((detail + offset + jnp.log(level * gain)) * cover)

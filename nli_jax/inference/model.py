@@ -10,6 +10,7 @@ import flax.linen as nn
 import jax
 import numpy as np
 
+from nli_jax.compiling import staged
 from nli_jax.errors import InputError
 from nli_jax.imaging.exposure import exposure_gain
 from nli_jax.imaging.layers import Layers
@@ -35,7 +36,6 @@ def look(network: nn.Module, variables: Any, image: jax.Array, mask: jax.Array) 
     return Layers(found.albedo, found.shading / gain, found.specular / gain, mask)
 
 
-@functools.partial(jax.jit, static_argnums=0)
 def _look(network: nn.Module, variables: Any, image: jax.Array, mask: jax.Array) -> Layers:
     return Layers(*(x[0] for x in look(network, variables, image[None], mask[None])))
 
@@ -54,8 +54,8 @@ class Model:
         return apply_rule(self.rule(frame(image, mask, self.settings["size"])), image, mask)
 
     def rule(self, view: View) -> Rule:
-        small = _look(self.network, self.variables, view.image, view.mask)
-        table, level, albedo = fit_rule(view.image, small, view.shrunk)
+        fit = staged(fit_rule, static_argnums=2)
+        table, level, albedo = fit(view.image, self._answer(view), view.shrunk)
         brightest = max(float(np.percentile(np.asarray(albedo)[view.mask > 0], 99)), 1e-6)
         return Rule(
             view.spread(table), view.window, view.box, float(level), brightest / WHITE_ALBEDO
@@ -64,12 +64,14 @@ class Model:
     def predict(self, image: np.ndarray, mask: np.ndarray, crop: bool = True) -> Layers:
         """The network's own outputs, only resized. They need not add up to the image."""
         view = frame(image, mask, self.settings["size"], crop)
-        found = _look(self.network, self.variables, view.image, view.mask)
         layers = np.zeros((3, *image.shape), np.float32)
-        for layer, small in zip(layers, jax.device_get(found), strict=False):
+        for layer, small in zip(layers, jax.device_get(self._answer(view)), strict=False):
             small = np.moveaxis(view.spread(np.moveaxis(small, -1, 0)), 0, -1)
             layer[view.box] = resize(small[view.window], layer[view.box].shape[:2])
         return Layers._make([*layers, mask])
+
+    def _answer(self, view: View) -> Layers:
+        return staged(_look, static_argnums=0)(self.network, self.variables, view.image, view.mask)
 
 
 def load_model(model: str | os.PathLike[str] = DEFAULT, any_kind: bool = False) -> Model:

@@ -13,7 +13,7 @@ import jax
 import jax.numpy as jnp
 
 from nli_jax.imaging.layers import Layers
-from nli_jax.models.convolution import Conv, settled
+from nli_jax.models.convolution import Conv, doubled, settled
 
 CHANNELS = (32, 64, 96, 128, 160)
 """At 1/2, 1/4, ... 1/32 of the image's size."""
@@ -93,8 +93,7 @@ class Compact(nn.Module):
 
         for link in reversed(links):
             x = nn.Dense(link.shape[-1], dtype=x.dtype, kernel_init=_normal(0.5))(x)
-            x = jax.image.resize(x, link.shape, "bilinear")
-            x = Residual()(x + link)
+            x = Residual()(doubled(x) + link)
         x = nn.Dense(4 * 10, kernel_init=nn.initializers.zeros, name="head")(x)
         return settled(einops.rearrange(x, "b h w (i j c) -> c b (h i) (w j)", i=2, j=2))
 

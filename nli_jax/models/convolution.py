@@ -59,6 +59,17 @@ def upsample(x: jax.Array) -> jax.Array:
     return x
 
 
+def doubled(x: jax.Array) -> jax.Array:
+    """`jax.image.resize`'s bilinear x2 of axes 1 and 2, without its transposed copies."""
+    for axis in (1, 2):
+        cut = functools.partial(jax.lax.slice_in_dim, x, axis=axis)
+        before = jnp.concatenate([cut(0, 1), cut(0, -1)], axis)
+        after = jnp.concatenate([cut(1, None), cut(-1, None)], axis)
+        halves = [0.75 * x + 0.25 * neighbour for neighbour in (before, after)]
+        x = settled(jax.lax.collapse(jnp.stack(halves, axis + 1), axis, axis + 2))
+    return x
+
+
 def _plain(stride: int, x: Any, coarse: Any, kernel: jax.Array) -> jax.Array:
     if coarse is not None:
         x = upsample(coarse) if x is None else jnp.concatenate([upsample(coarse), x], axis=-1)

@@ -9,6 +9,8 @@ from jax.experimental import multihost_utils
 from jax.sharding import Mesh, NamedSharding
 from jax.sharding import PartitionSpec as P
 
+from nli_jax.compiling import jit_in_stages
+
 AXIS = "batch"
 
 
@@ -33,7 +35,7 @@ class Devices:
         mapped = jax.shard_map(
             function, mesh=self._mesh, in_specs=(P(), P(), P(AXIS)), out_specs=P(), check_vma=False
         )
-        return jax.jit(mapped, donate_argnums=0 if donate else ())
+        return jit_in_stages(mapped, donate_argnums=0 if donate else ())
 
     def _put(self, tree: Any, spec: P) -> Any:
         # From the host, so that donating the result cannot free the weights of a cached model.

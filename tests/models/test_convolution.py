@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
-from nli_jax.models.convolution import Conv, upsample
+from nli_jax.models.convolution import Conv, doubled, upsample
 
 
 @pytest.mark.parametrize(
@@ -51,3 +51,10 @@ def test_upsampling_aligns_the_corners():
     np.testing.assert_allclose(
         jax.jit(upsample)(x), ndimage.zoom(x, (1, 2, 2, 1), order=1, mode="nearest"), atol=1e-6
     )
+
+
+@pytest.mark.parametrize("shape", [(2, 1, 1, 3), (1, 5, 8, 2)])
+def test_doubling_is_bilinear_resizing(shape):
+    x = np.random.default_rng(0).random(shape, np.float32)
+    expected = jax.image.resize(x, np.multiply(shape, (1, 2, 2, 1)), "bilinear")
+    np.testing.assert_allclose(jax.jit(doubled)(x), expected, atol=1e-6)
