@@ -12,6 +12,9 @@ def get_config() -> ConfigDict:
     config = default_config()
     config.data.sets = ("procedural_intrinsics/photo", "mesh_intrinsics/photo")
     config.data.weights = (0.7, 0.3)
-    config.num_steps = 10_000
-    config.eval_every = 2500
+    config.data.paints = 4096
+    config.batch_size = 32
+    config.num_steps = 4500
+    config.optimizer.decay = 0.85
+    config.eval_every = 1500
     return config

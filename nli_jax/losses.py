@@ -6,10 +6,11 @@ from collections.abc import Callable
 import einops
 import jax
 import jax.numpy as jnp
+import numpy as np
 
 from nli_jax.imaging.layers import Array, Layers
 from nli_jax.judgements import DELTA
-from nli_jax.metrics import ratio, rescaled, weighted_mean
+from nli_jax.metrics import dssim, ratio, rescaled, weighted_mean
 from nli_jax.models.direct_intrinsics import log_code
 
 SHARPNESS = math.log(2) / math.log(1 + DELTA)
@@ -84,41 +85,55 @@ def direct_loss(prediction: Layers, truth: Layers, images: jax.Array) -> dict[st
 
 def relative_loss(prediction: Layers, truth: Layers, images: jax.Array) -> dict[str, jax.Array]:
     """The compact model's loss: relative, unsquared errors, so a few hard images do not rule."""
-    weight = truth.mask[..., None]
+    # As planes, [3, B, H, W]: a last axis of three is too short to vectorise.
+    found, true, (image,) = jax.tree.map(
+        lambda x: jnp.moveaxis(x, -1, 0), (prediction[:3], truth[:3], [images])
+    )
+    weight, shown = truth.mask[None], prediction.mask[None]
 
-    def size(x: jax.Array, weight: jax.Array) -> jax.Array:
-        return jnp.sqrt(weighted_mean(x**2, weight) + 1e-6)
-
-    def layer(p: jax.Array, t: jax.Array) -> jax.Array:
-        # In deep shadow the albedo is noise over almost nothing: keep that from setting the scale.
-        p = jnp.minimum(
-            p, 30 * jax.lax.stop_gradient(weighted_mean(p, weight))[:, None, None, None]
-        )
-        error = (rescaled(p, t, weight) - t) / size(t, weight)[:, None, None, None]
-        return (size(error, weight) + _roughness(error, weight)).mean()
-
+    # An error in a highlight counts against what lies under it, where it would leave a spot.
+    brightness = jnp.maximum(image - 0.75 * true[2], 0) + _mean(image, weight) + 1e-6
+    gloss = (found[2] - true[2]) * jax.lax.optimization_barrier(1 / brightness)
     # Over all that the network was shown: a background has no specular either.
-    shown = prediction.mask[..., None]
-    brightness = images + weighted_mean(images, weight)[:, None, None, None] + 1e-6
-    gloss = (prediction.specular - truth.specular) / brightness
+    specular = jnp.sqrt(_mean(gloss**2, shown) + 1e-4) - 1e-2 + 0.5 * _mean(jnp.abs(gloss), shown)
     return {
-        "albedo": layer(prediction.albedo, truth.albedo),
-        "shading": layer(prediction.shading, truth.shading),
-        "specular": 2 * (size(gloss, shown) + weighted_mean(jnp.abs(gloss), shown)).mean(),
+        "albedo": _layer_error(found[0], true[0], weight),
+        "shading": _layer_error(found[1], true[1], weight),
+        "specular": 4 * specular.mean(),
     }
 
 
-def _roughness(error: jax.Array, weight: jax.Array) -> jax.Array:
-    """The mean step of the error between neighbours, at full size and at a quarter of it: [B]."""
-    pool = "b (h i) (w j) c -> b h w c"
-    coarse = (
-        einops.reduce(error, pool, "mean", i=4, j=4),
-        einops.reduce(weight, pool, "min", i=4, j=4),
-    )
-    total = jnp.zeros(len(error))
-    for e, w in ((error, weight), coarse):
-        total += weighted_mean(jnp.abs(e[:, 1:] - e[:, :-1]), w[:, 1:] * w[:, :-1])
-        total += weighted_mean(jnp.abs(e[:, :, 1:] - e[:, :, :-1]), w[:, :, 1:] * w[:, :, :-1])
+def _mean(planes: jax.Array, weight: jax.Array) -> jax.Array:
+    """[C, B, H, W] and [1, B, H, W] -> [B, 1, 1]."""
+    total, area = (x.sum(axis=(2, 3), keepdims=True) for x in (planes * weight, weight))
+    return sum(total) * ratio(1 / len(total), area[0])
+
+
+def _layer_error(found: jax.Array, true: jax.Array, weight: jax.Array) -> jax.Array:
+    """At the best scale: the root of the relative squared error, its roughness, and DSSIM."""
+    true *= jax.lax.rsqrt(_mean(true**2, weight) + 1e-12)
+    # In deep shadow the albedo is noise over almost nothing: keep that from setting the scale.
+    found = jnp.minimum(found * jax.lax.stop_gradient(ratio(1, _mean(found, weight), 1e-18)), 30)
+    found, true = jax.lax.optimization_barrier((found * weight, true * weight))
+    found *= ratio(_mean(found * true, weight), _mean(found**2, weight), 1e-18)
+    error = jax.lax.optimization_barrier(found - true)
+
+    pool = "c b (h i) (w j) -> c b h w"
+    coarse = [
+        einops.reduce(x, pool, how, i=4, j=4) for x, how in ((error, "mean"), (weight, "min"))
+    ]
+    total = jnp.sqrt(_mean(error**2, weight) + 1e-6) + _steps(error, weight) + _steps(*coarse)
+    # In grey, which is a third of the work, and with white at about twice the usual value.
+    greys = ((x[0] + x[1] + x[2])[..., None] / 6 for x in (found, true))
+    return total.mean() + 2 * dssim(*greys, weight[0]).mean()
+
+
+def _steps(error: jax.Array, weight: jax.Array) -> jax.Array:
+    """The mean step of the error between neighbours, down plus across."""
+    total = jnp.zeros(())
+    for a, b in (np.s_[:, :, 1:], np.s_[:, :, :-1]), (np.s_[..., 1:], np.s_[..., :-1]):
+        step, both = jax.lax.optimization_barrier((error[a] - error[b], weight[a] * weight[b]))
+        total += _mean(jnp.abs(step), both)
     return total
 
 

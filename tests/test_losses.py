@@ -1,3 +1,5 @@
+import functools
+
 import jax
 import numpy as np
 import pytest
@@ -9,10 +11,11 @@ from nli_jax import Layers
 from nli_jax.losses import LOSSES, edge_weight, paper_loss, relative_loss, scale_invariant_mse
 
 seeds = st.integers(0, 10_000)
+with_gradient = jax.jit(jax.value_and_grad(scale_invariant_mse))
 
 
-def images(seed, count):
-    return np.random.default_rng(seed).random((count, 2, 8, 8, 3), np.float32)
+def images(seed, count, size=8):
+    return np.random.default_rng(seed).random((count, 2, size, size, 3), np.float32)
 
 
 @given(seeds, st.floats(1e-3, 1e3))
@@ -35,23 +38,26 @@ def test_the_closed_form_is_the_numerical_minimum_for_each_image(seed, gain):
 def test_the_gradient_is_the_true_one(seed):
     prediction, truth, weight, direction = images(seed, 4)
     prediction *= 0.2
-    loss = jax.jit(lambda p: scale_invariant_mse(p, truth, weight))
     nudge = 1e-3 * (direction - truth)
-    numerical = (loss(prediction + nudge) - loss(prediction - nudge)) / 2
-    assert (jax.grad(loss)(prediction) * nudge).sum() == pytest.approx(float(numerical), rel=0.02)
+    above, below = (with_gradient(prediction + x, truth, weight)[0] for x in (nudge, -nudge))
+    slope = (with_gradient(prediction, truth, weight)[1] * nudge).sum()
+    assert slope == pytest.approx(float(above - below) / 2, rel=0.02)
+
+
+@functools.partial(jax.jit, static_argnums=2)
+@jax.value_and_grad
+def total_with_gradient(found, truth, name):
+    return sum(LOSSES[name](Layers(*found, truth.mask), truth, truth.compose()).values())
 
 
 @pytest.mark.parametrize("name", LOSSES)
 @pytest.mark.parametrize(("gain", "cover"), [(1, 0), (0, 1), (0, 0), (1e-30, 1), (1e-12, 1)])
 def test_an_empty_mask_or_a_black_prediction_has_finite_gradients(name, gain, cover):
-    layers = images(0, 6)
-    mask = np.full((2, 8, 8), cover, np.float32)
+    layers = images(0, 6, 16)
+    mask = np.full((2, 16, 16), cover, np.float32)
     truth = Layers(*layers[3:], mask)
 
-    def total(found):
-        return sum(LOSSES[name](Layers(*found, mask), truth, truth.compose()).values())
-
-    value, gradient = jax.value_and_grad(total)(layers[:3] * np.float32(gain))
+    value, gradient = total_with_gradient(layers[:3] * np.float32(gain), truth, name)
     assert np.isfinite(value)
     assert np.isfinite(gradient).all()
 
@@ -81,8 +87,19 @@ def test_the_papers_loss_mixes_its_terms_as_the_supplement_says():
 
 
 def test_the_relative_loss_forgives_scale_except_in_the_specular():
-    truth = Layers(*images(0, 3), np.ones((2, 8, 8)))
+    truth = Layers(*images(0, 3, 16), np.ones((2, 16, 16)))
     doubled = Layers(*(2 * layer for layer in truth[:3]), truth.mask)
     terms = relative_loss(doubled, truth, truth.compose())
     assert max(terms["albedo"], terms["shading"]) < 2e-3
     assert terms["specular"] > 0.5
+
+
+def test_a_highlight_that_is_left_counts_against_the_paint_under_it():
+    def left(peak):
+        ones, specular = np.ones((1, 16, 16, 3), np.float32), np.zeros((1, 16, 16, 3), np.float32)
+        specular[:, 8, 8] = peak
+        truth = Layers(ones, ones, specular, ones[..., 0])
+        return relative_loss(truth._replace(specular=0 * ones), truth, truth.compose())["specular"]
+
+    assert left(0) == pytest.approx(0, abs=1e-6)
+    assert left(8) > 2.5 * left(2)

@@ -11,7 +11,9 @@ from scipy import ndimage, spatial
 from tqdm import tqdm
 
 from nli_jax.data import iiw, mit
-from nli_jax.data.augmentation import Example, as_photographed
+from nli_jax.data.chances import Chances
+from nli_jax.data.dice import Dice
+from nli_jax.data.restaging import restaged
 from nli_jax.data.sets import open_rendered
 from nli_jax.errors import InputError
 from nli_jax.files import atomic, write_json
@@ -39,9 +41,13 @@ Scenes = Sequence[Callable[[], Scene]]
 
 
 def rendered_scenes(data: Path, split: str, repeats: int = 1) -> Scenes:
-    """A built set's records, each time with a paint, a mix of lights and a camera of its own."""
+    """A built set's records, each time with a paint, a mix of lights and a finish of its own."""
     _, records = open_rendered(data, split)
-    compose = jax.jit(as_photographed)
+
+    @jax.jit
+    def compose(render: Render, paint: np.ndarray, seed: np.uint32) -> tuple[jax.Array, jax.Array]:
+        scene = restaged(Dice(seed, render.mask.shape), render, paint, Chances())
+        return scene.image().transpose(1, 2, 0), scene.albedo.transpose(1, 2, 0)
 
     def read(index: int) -> Scene:
         record, rng = (
@@ -50,9 +56,8 @@ def rendered_scenes(data: Path, split: str, repeats: int = 1) -> Scenes:
         )
         render = Render(*(record[name].astype(np.float32) for name in Render._fields))
         paint = random_paint(rng, len(render.mask)).astype(np.float32)
-        example = Example(render, paint, rng.integers(2**32, dtype=np.uint32))
-        image, _, truth = jax.device_get(compose(example))
-        return Scene(image, truth.albedo, render.coverage == 1, record["object"].decode())
+        image, albedo = jax.device_get(compose(render, paint, rng.integers(2**32, dtype=np.uint32)))
+        return Scene(image, albedo, render.coverage == 1, record["object"].decode())
 
     return [functools.partial(read, index) for index in range(repeats * len(records))]
 

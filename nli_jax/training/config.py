@@ -2,6 +2,7 @@
 
 from ml_collections import ConfigDict
 
+from nli_jax.data.chances import Chances
 from nli_jax.errors import InputError
 from nli_jax.files import refuse_address
 from nli_jax.networks import LIGHTNESS, SIZES
@@ -47,6 +48,7 @@ def default_config() -> ConfigDict:
                 "crop": 128,
                 "compose": "photo",  # Or "rendered", for no augmentation.
                 "paints": 2048,  # Spare albedos for "photo".
+                "chances": Chances()._asdict(),  # How often "photo" makes each change.
             },
             "log_every": 50,
             "checkpoint_every": 500,
@@ -138,5 +140,8 @@ def check_config(config: ConfigDict) -> None:
         )
     for name in ("data.dir", "data.manual_dir"):
         refuse_address(config[name])
+    for name, chance in config.data.chances.items():
+        if not 0 <= chance <= 1:
+            raise InputError(f"data.chances.{name} must be from 0 to 1, not {chance}")
     if config.data.compose == "photo" and config.data.paints <= 0:
         raise InputError("data.paints must be above 0 when data.compose is 'photo'")

@@ -1,5 +1,6 @@
 """Learning albedo, shading and specular from the true layers."""
 
+import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -7,8 +8,9 @@ import jax
 from ml_collections import ConfigDict
 from PIL import Image
 
-from nli_jax.data.augmentation import COMPOSITIONS, Example, compose_batch
+from nli_jax.data.augmentation import Example, as_photographed, as_rendered, compose_batch
 from nli_jax.data.builder import Builder
+from nli_jax.data.chances import Chances
 from nli_jax.data.cropping import Cropper
 from nli_jax.evaluation.scores import NOTHING, PLAIN, do_nothing, score, with_unit_shading
 from nli_jax.evaluation.tables import PAPERS_COLUMNS
@@ -26,7 +28,9 @@ class LayerTask:
     def __init__(self, config: ConfigDict, builders: Sequence[Builder]) -> None:
         data = config.data
         self.prepare = Cropper(builders, data.crop, data.paints * (data.compose == "photo"))
-        self._compose, self._loss = COMPOSITIONS[data.compose], LOSSES[config.loss]
+        photographed = functools.partial(as_photographed, chances=Chances(**data.chances))
+        self._compose = photographed if data.compose == "photo" else as_rendered
+        self._loss = LOSSES[config.loss]
 
     def objective(
         self, apply: Callable[..., Any], params: Any, batch: Example

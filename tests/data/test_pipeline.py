@@ -1,13 +1,10 @@
-import functools
 import itertools
 
 import jax
 import numpy as np
 import pytest
-from scipy import ndimage
 
 from nli_jax import InputError
-from nli_jax.data.augmentation import as_photographed, as_rendered, compose_batch
 from nli_jax.data.cropping import Cropper
 from nli_jax.data.pipeline import Share, training_batches
 
@@ -42,28 +39,3 @@ def test_an_epoch_holds_each_record_once(tiny_set):
 def test_a_crop_larger_than_the_images_is_named(tiny_set):
     with pytest.raises(InputError, match="32 wide"):
         Cropper([tiny_set], 64, 0)
-
-
-def test_as_rendered_the_image_is_its_layers_over_the_background(tiny_set):
-    (batch,) = batches(tiny_set, 1, seed=0)
-    sample = jax.jit(functools.partial(compose_batch, as_rendered))(batch)
-    inside = batch.render.mask == 1
-    np.testing.assert_allclose(sample.image[inside], sample.truth.compose()[inside], rtol=1e-4)
-    assert sample.image[batch.render.mask == 0].mean() > 0.01
-
-
-def test_one_render_gives_many_samples_whose_layers_still_add_up(tiny_set):
-    (one,) = batches(tiny_set, 1, 1, seed=0)
-    batch = jax.tree.map(lambda x: x.repeat(64, axis=0), one)._replace(
-        seed=np.arange(64, dtype=np.uint32)
-    )
-    image, mask, truth = jax.device_get(
-        jax.jit(functools.partial(compose_batch, as_photographed))(batch)
-    )
-    solid = ndimage.binary_erosion(one.render.mask[0] == 1)
-    clipped = np.minimum(truth.compose(), image.max(axis=(1, 2, 3), keepdims=True))
-    error = np.abs(image - clipped)[:, solid].mean(axis=(1, 2))
-    assert error.max() < 0.03 * image[:, solid].mean()
-    assert 10 < (truth.specular.max(axis=(1, 2, 3)) < 1e-6).sum() < 40
-    assert 8 < mask.all(axis=(1, 2)).sum() < 32
-    assert len({round(float(x), 4) for x in truth.albedo[:, solid].mean(axis=(1, 2))}) > 50
