@@ -14,7 +14,7 @@ def get_config() -> ConfigDict:
     config.data.weights = (0.7, 0.3)
     config.data.paints = 4096
     config.batch_size = 32
-    config.num_steps = 4500
+    config.num_steps = 4000
     config.optimizer.decay = 0.85
     config.eval_every = 1500
     return config

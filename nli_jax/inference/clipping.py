@@ -10,10 +10,12 @@ import jax.numpy as jnp
 
 from nli_jax.models.convolution import doubled
 
-_NEAR_WHITE = 0.75, 0.95
+_NEAR_WHITE = 0.85, 0.97
 """The brightest channel over the picture's peak, from where a tone curve bends to the clip."""
 _GLOSSY = 0.12, 0.25
 """The specular's share. Clipped paint has less, and is left alone."""
+_DAZZLING = 0.4, 0.7
+"""Below this share the paint is pale, and keeps its brightness even among darker paints."""
 
 
 def unclipped(
@@ -28,6 +30,8 @@ def unclipped(
     own = jnp.concatenate([diffuse, shading])
     weight = (1 - lost) * mask
     around = _around(jnp.concatenate([own * weight, weight[None]]))
+    paler = jnp.clip(sum(diffuse) / jnp.maximum(sum(around[:3]), 1e-6), 1, 4)
+    around *= jax.lax.optimization_barrier(paler + (1 - paler) * _ramp(share, *_DAZZLING))
     diffuse, shading = jnp.split(jax.lax.optimization_barrier(own + (around - own) * lost), 2)
     return jnp.minimum(diffuse, image), shading
 
