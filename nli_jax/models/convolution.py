@@ -61,6 +61,10 @@ def upsample(x: jax.Array) -> jax.Array:
 
 def doubled(x: jax.Array) -> jax.Array:
     """`jax.image.resize`'s bilinear x2 of axes 1 and 2, without its transposed copies."""
+    if not _rewriting.get():
+        return jax.image.resize(
+            x, (x.shape[0], 2 * x.shape[1], 2 * x.shape[2], *x.shape[3:]), "bilinear"
+        )
     for axis in (1, 2):
         cut = functools.partial(jax.lax.slice_in_dim, x, axis=axis)
         before = jnp.concatenate([cut(0, 1), cut(0, -1)], axis)

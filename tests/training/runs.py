@@ -9,7 +9,7 @@ SMALL = {
     "data.size": 32,
     "data.objects": 15,
     "data.crop": 32,
-    "data.paints": 16,
+    "data.compose": "rendered",  # Far quicker to compile.
     "model.width": 0.125,
     "model.size": 32,
     "optimizer.name": "adam",

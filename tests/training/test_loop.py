@@ -10,7 +10,7 @@ import pytest
 import nli_jax
 from nli_jax import InputError
 from nli_jax.cli import main
-from nli_jax.data.augmentation import as_photographed, compose_batch
+from nli_jax.data.augmentation import as_rendered, compose_batch
 from nli_jax.data.cropping import Cropper
 from nli_jax.data.pipeline import Share, held_out_batches
 from nli_jax.inference.model import load_model
@@ -26,8 +26,8 @@ def test_a_run_learns_and_counts_each_held_out_example_once(config, workdir, tin
         assert results["model"][layer]["mse"] < results["do nothing"][layer]["mse"]
     count = tiny_set.info.splits["test"].num_examples
     assert count % config.batch_size
-    (batch,) = held_out_batches([tiny_set], Cropper([tiny_set], 32, 16), Share(count), count)
-    image, _, truth = jax.jit(compose_batch, static_argnums=0)(as_photographed, batch)
+    (batch,) = held_out_batches([tiny_set], Cropper([tiny_set], 32, 0), Share(count), count)
+    image, _, truth = jax.jit(compose_batch, static_argnums=0)(as_rendered, batch)
     expected = nli_jax.metrics.mse(image, truth.albedo, truth.mask).mean()
     assert results["do nothing"]["albedo"]["mse"] == pytest.approx(float(expected), rel=1e-3)
 
@@ -71,6 +71,8 @@ def test_fine_tuning_starts_from_the_given_model(config, workdir, tmp_path):
         {
             "init_from": str(workdir),
             "model.width": 1.0,
+            "data.compose": "photo",
+            "data.paints": 4,
             "num_steps": 1,
             "eval_examples": 0,
             "optimizer.learning_rate": 1e-4,
@@ -132,3 +134,9 @@ def test_a_mistyped_key_is_named(python):
     (line,) = done.stderr.splitlines()
     assert done.returncode == 1
     assert "num_step" in line and "num_steps" in line
+
+
+def test_a_chance_given_as_a_percentage_is_named():
+    config = changed(read_config("default.py"), **{"data.chances.jpeg": 25.0})
+    with pytest.raises(InputError, match=r"data\.chances\.jpeg must be from 0 to 1"):
+        check_config(config)
