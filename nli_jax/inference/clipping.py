@@ -12,7 +12,7 @@ from nli_jax.models.convolution import doubled
 
 _NEAR_WHITE = 0.85, 0.97
 """The brightest channel over the picture's peak, from where a tone curve bends to the clip."""
-_GLOSSY = 0.12, 0.25
+_GLOSSY = 0.3, 0.5
 """The specular's share. Clipped paint has less, and is left alone."""
 _DAZZLING = 0.4, 0.7
 """Below this share the paint is pale, and keeps its brightness even among darker paints."""
