@@ -71,9 +71,8 @@ def fit_rule(image: Array, small: Layers, shrunk: bool) -> tuple[jax.Array, jax.
 def _specular_slopes(image: jax.Array, share: jax.Array, mask: jax.Array) -> jax.Array:
     """How much of each channel's local changes is the specular's; where it is flat, `share`."""
     specular = image * share
-    terms = jnp.concatenate([image, specular, image**2, image * specular, jnp.ones_like(image[:1])])
-    sums = _blur(jax.lax.optimization_barrier(terms * mask))
-    x, y, xx, xy = jnp.split(sums[:-1] / jnp.maximum(sums[-1], 1e-6), 4)
+    terms = [*image, *specular, *image**2, *(image * specular)]
+    x, y, xx, xy = jnp.split(_local_means(terms, mask), 4)
     ridge = _RIDGE * (xx + _BLACK**2)
     return jnp.clip((xy - x * y + ridge * share) / (xx - x * x + ridge), 0, 1)
 
@@ -82,9 +81,7 @@ def _slopes(guide: jax.Array, target: Array, mask: jax.Array) -> jax.Array:
     """Each pixel's least squares, from the local moments of the guide and the target."""
     both = [*guide, target]
     pairs = [(i, j) for i in range(3) for j in range(i, 4)]
-    terms = jnp.stack([*both, *(both[i] * both[j] for i, j in pairs), jnp.ones_like(mask)])
-    sums = _blur(jax.lax.optimization_barrier(terms * mask))
-    means = sums[:-1] / jnp.maximum(sums[-1], 1e-6)
+    means = _local_means([*both, *(both[i] * both[j] for i, j in pairs)], mask)
     spread = {
         (i, j): means[4 + n] - means[i] * means[j] + _RIDGE * (i == j)
         for n, (i, j) in enumerate(pairs)
@@ -97,6 +94,12 @@ def _slopes(guide: jax.Array, target: Array, mask: jax.Array) -> jax.Array:
     for i in (2, 1, 0):
         slopes[i] = (spread[i, 3] - sum(spread[i, j] * x for j, x in slopes.items())) / spread[i, i]
     return jax.lax.optimization_barrier(jnp.stack([slopes[i] for i in range(3)]))
+
+
+def _local_means(planes: list[jax.Array], mask: jax.Array) -> jax.Array:
+    """Of the pixels in the mask."""
+    sums = _blur(jax.lax.optimization_barrier(jnp.stack([*planes, jnp.ones_like(mask)]) * mask))
+    return sums[:-1] / jnp.maximum(sums[-1], 1e-6)
 
 
 def _blur(planes: jax.Array) -> jax.Array:
