@@ -1,10 +1,29 @@
-"""Compiles a function so that its optimisation barriers hold."""
+"""Optimisation barriers, and compiling a function so that they hold."""
 
+import contextlib
+import contextvars
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import jax
+
+for_xla = contextvars.ContextVar("for_xla", default=True)
+
+
+@contextlib.contextmanager
+def portable() -> Iterator[None]:
+    """What is traced inside has no barriers, no rewrites for a CPU, and no choice of back end."""
+    token = for_xla.set(False)
+    try:
+        yield
+    finally:
+        for_xla.reset(token)
+
+
+def settled(values: Any) -> Any:
+    """Worked out here and in this layout, and not again inside each of their users."""
+    return jax.lax.optimization_barrier(values) if for_xla.get() else values
 
 
 def jit_in_stages(function: Callable[..., Any], **options: Any) -> Any:

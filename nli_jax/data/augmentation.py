@@ -1,7 +1,7 @@
 """Composes training images from stored layers, on the device: one render gives endless samples."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -9,12 +9,13 @@ import jax.numpy as jnp
 from nli_jax.data.camera import developed, rough_outline, through_lens
 from nli_jax.data.chances import Chances
 from nli_jax.data.dice import Dice
-from nli_jax.data.restaging import restaged
+from nli_jax.data.restaging import recoloured, restaged
 from nli_jax.imaging.exposure import exposure_gain
 from nli_jax.imaging.layers import Array, Layers
 from nli_jax.rendering.tracer import Render
 
 _USUAL = Chances()
+Tree = TypeVar("Tree")
 
 
 class Example(NamedTuple):
@@ -73,7 +74,15 @@ def as_photographed(example: Example, chances: Chances = _USUAL) -> Sample:
     truth = Layers(albedo, shading * gain, specular * gain, known)
     composed = Sample(image * gain, shown.astype(jnp.float32), truth)
     real = render.coverage.max() == 0
-    return jax.tree.map(lambda a, b: jnp.where(real, a, b), as_rendered(example), composed)
+    plain = ~real & dice.chance(chances.plain) & ~render.shading[1:].any()
+    # Neither kind has lamps.
+    first = render._replace(shading=render.shading[:1], specular=render.specular[:1])
+    bare = as_rendered(example._replace(render=_either(plain, recoloured(dice, first), first)))
+    return _either(real | plain, bare, composed)
+
+
+def _either(condition: Array, one: Tree, other: Tree) -> Tree:
+    return jax.tree.map(lambda a, b: jnp.where(condition, a, b), one, other)
 
 
 def compose_batch(compose: Callable[[Example], Sample], batch: Example) -> Sample:

@@ -10,9 +10,9 @@ from scipy import fft
 
 from nli_jax.data.chances import Chances
 from nli_jax.data.dice import Dice
-from nli_jax.data.planes import blurred, gaussian_rows, mixed, raised, transformed
 from nli_jax.data.restaging import Scene
 from nli_jax.imaging.layers import Layers
+from nli_jax.planes import blurred, gaussian_rows, mixed, raised, transformed
 
 _YCBCR = np.array([[0.299, 0.587, 0.114], [-0.169, -0.331, 0.5], [0.5, -0.419, -0.081]], "f4")
 

@@ -47,7 +47,7 @@ class Cropper:
             if real
             else Render(*(record[k] for k in Render._fields))
         )
-        window = self._window(rng, render.mask.shape)
+        window = self._window(rng, render.mask > 0)
 
         def crop(x: np.ndarray) -> np.ndarray:
             if x.ndim < 4:
@@ -59,11 +59,20 @@ class Cropper:
         paint = np.zeros((self.size, self.size, 3), np.float16)
         if self.paints:
             sheet = self._paint(int(rng.integers(self.paints)), held_out)
-            paint = np.rot90(sheet[self._window(rng, sheet.shape)], int(rng.integers(4)))
+            part = self._window(rng, np.ones(sheet.shape[:2], bool))
+            paint = np.rot90(sheet[part], int(rng.integers(4)))
         return Example(Render(*map(crop, render)), paint, rng.integers(2**32, dtype=np.uint32))
 
-    def _window(self, rng: np.random.Generator, shape: tuple[int, ...]) -> tuple[slice, slice]:
-        top, left = (int(rng.integers(extent - self.size + 1)) for extent in shape[:2])
+    def _window(self, rng: np.random.Generator, wanted: np.ndarray) -> tuple[slice, slice]:
+        """Inside the box round what is wanted; or round that box, if it is the smaller."""
+
+        def start(occupied: np.ndarray) -> int:
+            ends = occupied.argmax(), len(occupied) - occupied[::-1].argmax() - self.size
+            return int(
+                rng.integers(*np.sort(ends).clip(0, len(occupied) - self.size), endpoint=True)
+            )
+
+        top, left = start(wanted.any(axis=1)), start(wanted.any(axis=0))
         columns = slice(left, left + self.size)
         if self.paints and rng.random() < 0.5:
             columns = slice(left + self.size - 1, left - 1 if left else None, -1)

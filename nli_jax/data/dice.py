@@ -3,8 +3,9 @@
 import jax
 import jax.numpy as jnp
 
-from nli_jax.data.planes import blurred, settled
+from nli_jax.compiling import settled
 from nli_jax.imaging.layers import Array
+from nli_jax.planes import blurred
 
 
 class Dice:

@@ -270,6 +270,7 @@ class MeshIntrinsics(RenderedBuilder, skip_registration=True):
     BUILDER_CONFIGS = [  # noqa: RUF012
         *_paper_recipes(),
         Recipe(name="photo", description=_PHOTO_TEXT, protocol=PHOTO, views=6, test_views=2),
+        Recipe(name="paper", description="The paper's protocol; few views.", views=8, test_views=2),
     ]
 
     def _items(self, manual_dir: Path) -> list[Item]:

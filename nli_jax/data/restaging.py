@@ -1,6 +1,6 @@
 """Gives a render another paint, mix of lights, finish and backdrop.
 
-Colour images are planes here, [3, H, W].
+Colour images are planes here, [3, H, W], except in a `Render`.
 """
 
 from typing import NamedTuple
@@ -8,10 +8,11 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 
+from nli_jax.compiling import settled
 from nli_jax.data.chances import Chances
 from nli_jax.data.dice import Dice
-from nli_jax.data.planes import mixed, raised, settled
 from nli_jax.imaging.layers import Array
+from nli_jax.planes import grey, mixed, raised
 from nli_jax.rendering.tracer import Render
 
 
@@ -50,6 +51,9 @@ def restaged(dice: Dice, render: Render, paint: Array, chances: Chances) -> Scen
     blush = dice.chance(chances.blush) * (dice.uniform(0, 0.25) + dice.uniform(-0.15, 0.15, 3))
     change = grain * height[::-1] + blush[:, None, None] * patches[:, ::-1]
     albedo = raised(albedo, contrast * settled(jnp.exp(change)))
+    # They follow the last lamp, so that lamp must be off.
+    marked = dice.chance(chances.markings) & (lights[-1].max() == 0)
+    albedo = _marked(dice, albedo, shadings, patches, marked * render.mask)
 
     shading = sum(x * gain for x, gain in zip(shadings, lights, strict=True))
     # Real hollows are darker than a render's, whose paint bounces the same light everywhere.
@@ -58,21 +62,17 @@ def restaged(dice: Dice, render: Render, paint: Array, chances: Chances) -> Scen
     slope *= dice.chance(chances.relief) * dice.log_uniform(0.04, 0.4)
     albedo, shading, slope = settled((albedo, shading, slope))
     # A bump shows most where the light grazes it.
-    shading *= settled(jnp.exp(slope * (1.2 - _grey(shading) / _grey(shading).max())))
+    shading *= settled(jnp.exp(slope * (1.2 - grey(shading) / grey(shading).max())))
 
     specular = _gloss(dice, speculars, lights, chances)
     sparkle = jnp.clip(slope * dice.uniform(1, 5), -1.5, 1.5)
     specular *= settled(jnp.exp(sparkle + dice.chance(0.3) * dice.uniform(0, 0.7) * patches[::-1]))
     haze = dice.chance(chances.haze) * dice.uniform(0.01, 0.04)
-    specular += haze * shading * _grey(albedo)
+    specular += haze * shading * grey(albedo)
 
     backdrop = _backdrop(dice, background * lights[0], paint[:, ::-1], patches)
     scene = Scene(albedo, shading, specular, backdrop, render.mask, render.coverage)
     return settled(scene)
-
-
-def _grey(planes: jax.Array) -> jax.Array:
-    return (planes[0] + planes[1] + planes[2]) / 3
 
 
 def _patchy(dice: Dice, patches: jax.Array) -> jax.Array:
@@ -103,6 +103,33 @@ def _repainted(
     return settled(jnp.clip(mixed(mix.T, albedo), 0.008, 0.95))
 
 
+def _marked(
+    dice: Dice, albedo: jax.Array, shadings: jax.Array, patches: jax.Array, where: Array
+) -> jax.Array:
+    """Darker paint, with a pale one on the parts that face the last light."""
+    lamp = grey(shadings[-1])
+    facing = lamp / (lamp + grey(shadings[0]) + 1e-6)
+    area = where.sum() + 1e-6
+    facing -= (facing * where).sum() / area
+    facing *= jax.lax.rsqrt((facing**2 * where).sum() / area + 1e-6)
+    field = facing + dice.uniform(0, 0.6) * patches.T - dice.uniform(0.2, 1.3)
+    cover = settled(jnp.clip(0.5 + field * dice.log_uniform(1.5, 12), 0, 1))
+    pale = jnp.minimum(dice.uniform(0.5, 0.85) * dice.cast(0.15), 0.95)
+    return albedo + (pale * cover + albedo * dice.uniform(0.3, 0.9) * (1 - cover) - albedo) * where
+
+
+def recoloured(dice: Dice, render: Render) -> Render:
+    """The same render, in slightly other colours and gloss."""
+    light, paint = dice.cast(0.12).reshape(3), dice.cast(0.05).reshape(3)
+    albedo = jnp.where(dice.chance(0.15), render.albedo[..., ::-1], render.albedo)
+    return render._replace(
+        albedo=albedo * paint / paint.max(),
+        shading=render.shading * light,
+        specular=render.specular * light * dice.uniform(0.5, 1.4),
+        background=render.background * light,
+    )
+
+
 def _light_mix(dice: Dice, shadings: jax.Array, mask: Array, chances: Chances) -> jax.Array:
     """A gain for each light, [L, 3, 1, 1]: the map alone, lamps in a dark room, or both."""
     colours = (shadings * mask).sum(axis=(2, 3), keepdims=True) / (mask.sum() + 1e-6) + 1e-6
@@ -128,9 +155,9 @@ def _gloss(dice: Dice, speculars: jax.Array, lights: jax.Array, chances: Chances
     specular = settled(sum(x * gain for x, gain in zip(speculars, gains, strict=True)))
     # A power shortens a highlight's tails, as a smoother finish does.
     power = dice.chance(chances.glaze) * dice.uniform(0.3, 1.2)
-    grey = _grey(specular) + 1e-9
-    bright = (grey**2).sum() / grey.sum()
-    glaze = settled(raised(jnp.minimum(grey / bright, 3), power))
+    light = grey(specular) + 1e-9
+    bright = (light**2).sum() / light.sum()
+    glaze = settled(raised(jnp.minimum(light / bright, 3), power))
     return specular * glaze * dice.log_uniform(0.3, 1.8) * dice.chance(chances.gloss)
 
 

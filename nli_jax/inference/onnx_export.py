@@ -5,11 +5,11 @@ from pathlib import Path
 
 import jax
 
+from nli_jax.compiling import portable
 from nli_jax.errors import InputError, needs_extra
 from nli_jax.files import atomic
 from nli_jax.imaging.layers import LAYER_NAMES
 from nli_jax.inference.model import Model, look
-from nli_jax.models.convolution import plain_convolutions
 from nli_jax.networks import SIZE_STEP
 
 ONNX_VERSION = 1
@@ -29,7 +29,7 @@ def write_onnx(path: Path, model: Model) -> None:
 
     # jax2onnx reads H and W only from an input that has them as its sides.
     frame = "B", f"{SIZE_STEP}*H", f"{SIZE_STEP}*W"
-    with plain_convolutions():
+    with portable():
         exported = jax2onnx.to_onnx(
             layers,
             [(*frame, 3), frame, ("B", "H", "W")],

@@ -35,9 +35,9 @@ def build_model(
         raise InputError("freeze_encoder is for Mirror-Link only")
     if name == "direct_intrinsics":
         return DirectIntrinsics(width, dtype)
-    if name == "compact":
-        return Compact(width, dtype)
+    if name in ("compact", "compact2"):
+        return Compact(width, dtype, first=name == "compact")
     if name in LIGHTNESS:
         return Lightness(name.removeprefix("lightness_"), width, dtype)
-    known = ", ".join(("compact", "mirror_link", "direct_intrinsics", *LIGHTNESS))
+    known = ", ".join(("compact2", "compact", "mirror_link", "direct_intrinsics", *LIGHTNESS))
     raise InputError(f"unknown network {name!r}: use one of {known}")

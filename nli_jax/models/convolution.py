@@ -1,18 +1,15 @@
 """The 3x3 convolution layer. A CPU gets exact rewrites of it; other back ends get XLA's own."""
 
-import contextlib
-import contextvars
 import functools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
+from nli_jax.compiling import for_xla, settled
 from nli_jax.models import cpu_convolution as cpu
-
-_rewriting = contextvars.ContextVar("rewriting", default=True)
 
 
 class Conv(nn.Module):
@@ -29,22 +26,7 @@ class Conv(nn.Module):
         shape = 3, 3, sum(each.shape[-1] for each in given), self.channels
         kernel = self.param("kernel", self.kernel_init, shape).astype(given[0].dtype)
         bias = self.param("bias", nn.initializers.zeros, self.channels).astype(kernel.dtype)
-        return (_convolve if _rewriting.get() else _plain)(self.stride, x, coarse, kernel) + bias
-
-
-@contextlib.contextmanager
-def plain_convolutions() -> Iterator[None]:
-    """What is traced inside has no rewrites, and no choice of back end."""
-    token = _rewriting.set(False)
-    try:
-        yield
-    finally:
-        _rewriting.reset(token)
-
-
-def settled(values: Any) -> Any:
-    """Worked out here and in this layout, and not again inside each of their users."""
-    return jax.lax.optimization_barrier(values) if _rewriting.get() else values
+        return (_convolve if for_xla.get() else _plain)(self.stride, x, coarse, kernel) + bias
 
 
 def upsample(x: jax.Array) -> jax.Array:
@@ -61,7 +43,7 @@ def upsample(x: jax.Array) -> jax.Array:
 
 def doubled(x: jax.Array) -> jax.Array:
     """`jax.image.resize`'s bilinear x2 of axes 1 and 2, without its transposed copies."""
-    if not _rewriting.get():
+    if not for_xla.get():
         return jax.image.resize(
             x, (x.shape[0], 2 * x.shape[1], 2 * x.shape[2], *x.shape[3:]), "bilinear"
         )

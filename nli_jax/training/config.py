@@ -21,7 +21,8 @@ def default_config() -> ConfigDict:
             "init_from": "",  # A model, as for --model. Its network replaces `model`.
             "freeze_encoder": False,  # Mirror-Link's, with its batch statistics.
             "model": {
-                "name": "compact",  # Or "mirror_link", "direct_intrinsics", or one of LIGHTNESS.
+                # Or "mirror_link", "direct_intrinsics", one of LIGHTNESS, or the older "compact".
+                "name": "compact2",
                 "width": 1.0,
                 "variant": "mirror_link",  # Mirror-Link's ablation.
                 "size": 256,  # The longer side at which the trained model looks at an object.

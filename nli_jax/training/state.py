@@ -80,6 +80,6 @@ def _caffe_rate(path: Any, update: jax.Array) -> jax.Array:
 
 
 def _muon_axes(params: Any) -> Any:
-    """Muon takes the 3x3 kernels, as matrices from inputs to outputs. Adam takes the rest."""
+    """Muon takes the 3x3 and 2x2 kernels, as matrices from inputs to outputs; Adam the rest."""
     kernel = optax.contrib.MuonDimensionNumbers(reduction_axis=(0, 1, 2), output_axis=3)
-    return jax.tree.map(lambda p: kernel if p.shape[:2] == (3, 3) else None, params)
+    return jax.tree.map(lambda p: kernel if p.shape[:2] in ((3, 3), (2, 2)) else None, params)

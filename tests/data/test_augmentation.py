@@ -13,7 +13,7 @@ from nli_jax.data.chances import Chances
 from nli_jax.data.cropping import Cropper
 from nli_jax.data.dice import Dice
 from nli_jax.data.pipeline import Share, training_batches
-from nli_jax.data.planes import blurred
+from nli_jax.planes import blurred
 
 NEVER = Chances._make([0.0] * len(Chances._fields))
 
@@ -67,7 +67,7 @@ def test_a_matte_object_has_no_specular_but_its_faint_haze(compose):
     assert 0.005 < share.min() < share.max() < 0.05
 
 
-@pytest.mark.parametrize("name", Chances._fields)
+@pytest.mark.parametrize("name", [x for x in Chances._fields if x not in ("markings", "plain")])
 def test_each_chance_changes_the_samples(compose, name):
     base = NEVER._replace(gloss=float(name == "glaze"))
     before, after = (compose(chances) for chances in (base, base._replace(**{name: 1.0})))
@@ -81,6 +81,42 @@ def test_relief_is_shading_and_grain_is_paint(compose):
     )
     np.testing.assert_array_equal(bumpy.albedo, plain.albedo)
     assert np.abs(grainy.albedo - plain.albedo).mean() > 1e-3
+
+
+def test_markings_are_paint_and_follow_only_a_lamp_that_is_off(compose, copies):
+    def marked(batch):
+        plain, spotted = (compose(NEVER._replace(markings=x), batch).truth for x in (0.0, 1.0))
+        return np.abs(plain.albedo - spotted.albedo).max(axis=(1, 2, 3)) > 0.01
+
+    dimmed = copies.render.shading.copy()
+    dimmed[:, -1, :16] = 0
+    other = copies._replace(render=copies.render._replace(shading=dimmed))
+    before, after = (compose(NEVER, batch).image for batch in (copies, other))
+    unlit = np.abs(before - after).max(axis=(1, 2, 3)) < 1e-4
+    assert unlit.sum() > 5
+    np.testing.assert_array_equal(marked(copies), unlit)
+
+
+def test_a_plain_sample_has_no_lamps_and_keeps_its_light_in_any_colour(compose, copies):
+    always = Chances(plain=1.0)
+    np.testing.assert_array_equal(compose(always).image, compose(Chances()).image)
+
+    lampless = copies.render.shading * np.float16([1, 0])[:, None, None, None]
+    image, _, truth = compose(
+        always, copies._replace(render=copies.render._replace(shading=lampless))
+    )
+    inside = copies.render.mask[0] == 1
+    np.testing.assert_allclose(image[:, inside], truth.compose()[:, inside], rtol=1e-4)
+    gains = truth.shading[:, inside] / lampless[:, 0][:, inside]
+    assert (gains.std(axis=1) < 1e-3 * gains.mean(axis=1)).all()
+    assert np.log(gains[:, 0, 0] / gains[:, 0, 2]).std() > 0.1
+
+
+def test_a_sample_does_not_depend_on_its_place_in_the_batch(compose, copies):
+    backwards = copies._replace(seed=copies.seed[::-1])
+    np.testing.assert_allclose(
+        compose(Chances(), backwards).image[::-1], compose(Chances()).image, atol=1e-5
+    )
 
 
 def test_an_empty_example_which_fills_a_last_batch_stays_finite(compose, copies):

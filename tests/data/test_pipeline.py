@@ -3,10 +3,13 @@ import itertools
 import jax
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from nli_jax import InputError
 from nli_jax.data.cropping import Cropper
 from nli_jax.data.pipeline import Share, training_batches
+from nli_jax.rendering.tracer import Render
 
 
 def batches(builder, count, size=4, paints=8, host=(0, 1), **options):
@@ -34,6 +37,16 @@ def test_an_epoch_holds_each_record_once(tiny_set):
     assert sorted(x.tobytes() for x in epoch.render.albedo) == sorted(
         r["albedo"].tobytes() for r in source
     )
+
+
+@given(*[st.integers(0, 99)] * 4)
+def test_a_crop_holds_as_much_of_the_object_as_it_can(tiny_set, top, left, height, width):
+    mask, lit = np.zeros((100, 100), "f2"), np.zeros((1, 100, 100, 3), "f2")
+    mask[top : top + height + 1, left : left + width + 1] = 1
+    record = Render(lit[0], lit, lit, mask, mask, lit[0])._asdict()
+    crop = Cropper([tiny_set], 32, 0)(record, np.random.default_rng(top)).render.mask
+    assert crop.shape == (32, 32)
+    assert crop.sum() == min(32, mask.any(axis=0).sum()) * min(32, mask.any(axis=1).sum())
 
 
 def test_a_crop_larger_than_the_images_is_named(tiny_set):

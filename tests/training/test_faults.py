@@ -18,7 +18,7 @@ from nli_jax import InputError
 from nli_jax.inference.model import load_model
 from nli_jax.training.checkpoints import Checkpoints
 from nli_jax.training.loop import train
-from nli_jax.training.state import TrainState
+from nli_jax.training.state import TrainState, build_optimizer
 from tests.training.runs import changed, command
 
 
@@ -100,10 +100,11 @@ def test_two_hosts_give_the_result_of_one(config, workdir, tmp_path):
 
 
 def test_a_loss_that_is_not_finite_reaches_no_checkpoint(config, workdir, tmp_path):
-    shutil.copytree(workdir / "checkpoints/100", tmp_path / "checkpoints/100")
-    wild = changed(config, checkpoint_every=10, **{"optimizer.learning_rate": 1e30})
+    huge = jax.tree.map(lambda x: x * 1e30, weights(workdir))
+    moments = build_optimizer(config.optimizer, 1).init(huge["params"])
+    Checkpoints(tmp_path, config).save(100, TrainState(huge, moments))
     with pytest.raises(InputError, match=r"the loss is not finite by step 10[12]"):
-        train(wild, tmp_path)
+        train(changed(config, checkpoint_every=10), tmp_path)
     assert steps(tmp_path) == [100]
 
 

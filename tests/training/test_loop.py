@@ -44,14 +44,14 @@ def test_a_run_leaves_checkpoints_curves_and_pictures(workdir):
 def test_the_command_takes_a_run_from_eight_devices_to_one_and_back(
     python, config, workdir, tmp_path
 ):
-    shutil.copytree(workdir / "checkpoints", tmp_path / "checkpoints")
+    shutil.copytree(workdir / "checkpoints/100", tmp_path / "checkpoints/100")
     one = os.environ | {"JAX_NUM_CPU_DEVICES": "1"}
-    done = python(*command(config, tmp_path, num_steps=122), env=one)
+    done = python(*command(config, tmp_path, num_steps=102), env=one)
     assert done.returncode == 0, done.stderr
-    assert "120/122" in done.stderr
+    assert "100/102" in done.stderr
     assert "do nothing" in done.stdout
-    train(changed(config, num_steps=123, eval_examples=0), tmp_path)
-    assert {path.name for path in tmp_path.glob("checkpoints/*")} == {"120", "122", "123"}
+    train(changed(config, eval_examples=0), tmp_path)
+    assert {path.name for path in tmp_path.glob("checkpoints/*")} == {"100", "102", "120"}
 
 
 def test_a_workdir_and_its_export_work_as_models(workdir, photograph, tmp_path):

@@ -13,15 +13,16 @@ from nli_jax.training.step import make_step, no_losses
 from tests.training.runs import changed
 
 SETTINGS = {
-    "mirror_link": {"model.width": 1 / 16, "loss": "paper", "data.compose": "rendered"},
-    "compact": {"model.width": 1 / 8, "data.paints": 4},
-    "direct_intrinsics": {"model.width": 1 / 16, "loss": "direct", "data.compose": "rendered"},
+    "mirror_link": {"model.width": 1 / 16, "loss": "paper"},
+    "compact2": {"model.width": 1 / 8},
+    "direct_intrinsics": {"model.width": 1 / 16, "loss": "direct"},
 }
 
 
-def set_up(tiny_set, name, accumulate=1, precision="float32"):
+def set_up(tiny_set, name, accumulate=1, precision="float32", compose="rendered"):
     """A step of plain SGD, which hides no scale; and its arguments."""
-    config = changed(default_config(), **SETTINGS[name], **{"model.name": name, "data.crop": 32})
+    config = changed(default_config(), **SETTINGS[name], **{"model.name": name})
+    config.data.update(crop=32, compose=compose, paints=4)
     network, task = build_model(config.model, AXIS, dtype=precision), LayerTask(config, [tiny_set])
     batch = next(iter(training_batches([tiny_set], (), task.prepare, Share(16), 0)))
     shapes = jax.eval_shape(network.init, jax.random.key(0), np.zeros((1, 32, 32, 3)))
@@ -62,20 +63,21 @@ def test_batch_statistics_are_the_same_on_eight_devices_as_on_one(tiny_set):
 
 
 def test_pmap_accumulation_and_bfloat16_make_the_update_of_one_plain_device(tiny_set):
-    step, state, running, batch = set_up(tiny_set, "compact")
+    step, state, running, batch = set_up(tiny_set, "compact2")
     expected = on(1, step, state, running, batch)
     shares = jax.tree.map(lambda x: x.reshape(8, 2, *x.shape[1:]), batch)
     mapped = jax.pmap(step, AXIS, in_axes=(None, None, 0), out_axes=None)(state, running, shares)
     assert_same_update(state, mapped, expected)
-    assert_same_update(state, on(8, *set_up(tiny_set, "compact", accumulate=2)), expected)
-    half = on(1, *set_up(tiny_set, "compact", precision="bfloat16"))
+    assert_same_update(state, on(8, *set_up(tiny_set, "compact2", accumulate=2)), expected)
+    half = on(1, *set_up(tiny_set, "compact2", precision="bfloat16"))
     assert_same_update(state, half, expected, tolerance=0.15)
     assert {x.dtype.name for x in jax.tree.leaves(half[0])} == {"float32"}
 
 
 @pytest.mark.parametrize("name", SETTINGS)
 def test_the_step_lowers_for_a_gpu_and_a_tpu_in_bfloat16_with_no_cpu_rewrites(tiny_set, name):
-    step, *arguments = set_up(tiny_set, name, precision="bfloat16")
+    compose = "photo" if name == "compact2" else "rendered"
+    step, *arguments = set_up(tiny_set, name, precision="bfloat16", compose=compose)
     spread = Devices().spread(step, donate=True)
     for platform in ("cuda", "tpu"):
         text = jax.export.export(spread, platforms=[platform])(*arguments).mlir_module()

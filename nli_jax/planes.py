@@ -5,8 +5,9 @@ import jax.numpy as jnp
 
 from nli_jax.imaging.layers import Array
 
-settled = jax.lax.optimization_barrier
-"""Or XLA works a value out again for every pixel that uses it."""
+
+def grey(planes: jax.Array) -> jax.Array:
+    return (planes[0] + planes[1] + planes[2]) / 3
 
 
 def raised(base: Array, power: Array) -> jax.Array:
