@@ -66,13 +66,13 @@ class Cropper:
     def _window(self, rng: np.random.Generator, wanted: np.ndarray) -> tuple[slice, slice]:
         """Inside the box round what is wanted; or round that box, if it is the smaller."""
 
-        def start(occupied: np.ndarray) -> int:
+        def start(across: int) -> int:
+            occupied = wanted.max(axis=across)
             ends = occupied.argmax(), len(occupied) - occupied[::-1].argmax() - self.size
-            return int(
-                rng.integers(*np.sort(ends).clip(0, len(occupied) - self.size), endpoint=True)
-            )
+            first, last = np.sort(ends).clip(0, len(occupied) - self.size)
+            return int(rng.integers(first, last + 1))
 
-        top, left = start(wanted.any(axis=1)), start(wanted.any(axis=0))
+        top, left = start(1), start(0)
         columns = slice(left, left + self.size)
         if self.paints and rng.random() < 0.5:
             columns = slice(left + self.size - 1, left - 1 if left else None, -1)
