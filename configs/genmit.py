@@ -15,5 +15,6 @@ def get_config() -> ConfigDict:
     config.data.sets = ("genmit", "procedural_intrinsics/photo")
     config.data.update(weights=(0.5, 0.5), objects=60, paints=256)
     config.optimizer.learning_rate = 3e-4
+    config.caution = 2.0
     config.num_steps = 250
     return config

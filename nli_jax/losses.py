@@ -83,8 +83,13 @@ def direct_loss(prediction: Layers, truth: Layers, images: jax.Array) -> dict[st
     }
 
 
-def relative_loss(prediction: Layers, truth: Layers, images: jax.Array) -> dict[str, jax.Array]:
-    """The compact model's loss: relative, unsquared errors, so a few hard images do not rule."""
+def relative_loss(
+    prediction: Layers, truth: Layers, images: jax.Array, caution: float = 0.0
+) -> dict[str, jax.Array]:
+    """The compact model's loss: relative, unsquared errors, so a few hard images do not rule.
+
+    Too much specular, where it is enough to leave a dark spot, counts `1 + caution` times.
+    """
     # As planes, [3, B, H, W]: a last axis of three is too short to vectorise.
     found, true, (image,) = jax.tree.map(
         lambda x: jnp.moveaxis(x, -1, 0), (prediction[:3], truth[:3], [images])
@@ -94,6 +99,7 @@ def relative_loss(prediction: Layers, truth: Layers, images: jax.Array) -> dict[
     # An error in a highlight counts against what lies under it, where it would leave a spot.
     brightness = jnp.maximum(image - 0.75 * true[2], 0) + _mean(image, weight) + 1e-6
     gloss = (found[2] - true[2]) * jax.lax.optimization_barrier(1 / brightness)
+    gloss += caution * jnp.maximum(gloss - 0.015, 0)
     # Over all that the network was shown: a background has no specular either.
     specular = jnp.sqrt(_mean(gloss**2, shown) + 1e-4) - 1e-2 + 0.5 * _mean(jnp.abs(gloss), shown)
     return {

@@ -94,6 +94,19 @@ def test_the_relative_loss_forgives_scale_except_in_the_specular():
     assert terms["specular"] > 0.5
 
 
+def test_caution_counts_only_an_excess_of_specular_that_would_show():
+    ones = np.ones((1, 16, 16, 3), np.float32)
+    truth = Layers(ones, ones, ones / 2, ones[..., 0])
+
+    def raised_by(error):
+        found = truth._replace(specular=truth.specular + error)
+        plain, cautious = (relative_loss(found, truth, truth.compose(), x) for x in (0.0, 2.0))
+        return cautious["specular"] / plain["specular"]
+
+    assert raised_by(-0.4) == raised_by(0.02) == 1
+    assert raised_by(2) == pytest.approx(3, rel=0.03)
+
+
 def test_a_highlight_that_is_left_counts_against_the_paint_under_it():
     def left(peak):
         ones, specular = np.ones((1, 16, 16, 3), np.float32), np.zeros((1, 16, 16, 3), np.float32)

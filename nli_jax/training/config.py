@@ -17,6 +17,7 @@ def default_config() -> ConfigDict:
             "accumulate": 1,  # A batch goes through the network in this many parts.
             "precision": "float32",  # Or "bfloat16", with float32 weights, statistics and loss.
             "loss": "relative",  # Or "paper" or "direct"; or "ranking", from judgements.
+            "caution": 0.0,  # The relative loss's extra weight on too much specular.
             "l2": 1e-5,  # The ranking loss's weight on a lightness model's squared w.
             "init_from": "",  # A model, as for --model. Its network replaces `model`.
             "freeze_encoder": False,  # Mirror-Link's, with its batch statistics.
@@ -141,6 +142,8 @@ def check_config(config: ConfigDict) -> None:
         )
     for name in ("data.dir", "data.manual_dir"):
         refuse_address(config[name])
+    if config.caution < 0:
+        raise InputError(f"caution must be at least 0, not {config.caution}")
     for name, chance in config.data.chances.items():
         if not 0 <= chance <= 1:
             raise InputError(f"data.chances.{name} must be from 0 to 1, not {chance}")

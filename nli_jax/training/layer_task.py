@@ -16,7 +16,7 @@ from nli_jax.evaluation.scores import NOTHING, PLAIN, do_nothing, score, with_un
 from nli_jax.evaluation.tables import PAPERS_COLUMNS
 from nli_jax.imaging.layers import LAYER_NAMES, Layers
 from nli_jax.imaging.sheet import comparison_sheet
-from nli_jax.losses import LOSSES
+from nli_jax.losses import LOSSES, relative_loss
 from nli_jax.training.state import initial_variables
 
 
@@ -31,6 +31,8 @@ class LayerTask:
         photographed = functools.partial(as_photographed, chances=Chances(**data.chances))
         self._compose = photographed if data.compose == "photo" else as_rendered
         self._loss = LOSSES[config.loss]
+        if config.loss == "relative":
+            self._loss = functools.partial(relative_loss, caution=config.caution)
 
     def objective(
         self, apply: Callable[..., Any], params: Any, batch: Example
