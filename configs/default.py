@@ -1,6 +1,6 @@
 """The shipped model: the compact network, on procedural objects and on a folder of meshes.
 
-`default.py:finish` is a short second run, which makes it slower to take pale paint for a highlight.
+`default.py:finish` is a short second run, after which less pale paint is taken for a highlight.
 docs/model.md has the commands, the cost and the errors.
 """
 
