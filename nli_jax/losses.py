@@ -8,6 +8,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from nli_jax.compiling import settled
 from nli_jax.imaging.layers import Array, Layers
 from nli_jax.judgements import DELTA
 from nli_jax.metrics import dssim, ratio, rescaled, weighted_mean
@@ -98,7 +99,7 @@ def relative_loss(
 
     # An error in a highlight counts against what lies under it, where it would leave a spot.
     brightness = jnp.maximum(image - 0.75 * true[2], 0) + _mean(image, weight) + 1e-6
-    gloss = (found[2] - true[2]) * jax.lax.optimization_barrier(1 / brightness)
+    gloss = (found[2] - true[2]) * settled(1 / brightness)
     gloss += caution * jnp.maximum(gloss - 0.015, 0)
     # Over all that the network was shown: a background has no specular either.
     specular = jnp.sqrt(_mean(gloss**2, shown) + 1e-4) - 1e-2 + 0.5 * _mean(jnp.abs(gloss), shown)
@@ -120,9 +121,9 @@ def _layer_error(found: jax.Array, true: jax.Array, weight: jax.Array) -> jax.Ar
     true *= jax.lax.rsqrt(_mean(true**2, weight) + 1e-12)
     # In deep shadow the albedo is noise over almost nothing: keep that from setting the scale.
     found = jnp.minimum(found * jax.lax.stop_gradient(ratio(1, _mean(found, weight), 1e-18)), 30)
-    found, true = jax.lax.optimization_barrier((found * weight, true * weight))
+    found, true = settled((found * weight, true * weight))
     found *= ratio(_mean(found * true, weight), _mean(found**2, weight), 1e-18)
-    error = jax.lax.optimization_barrier(found - true)
+    error = settled(found - true)
 
     pool = "c b (h i) (w j) -> c b h w"
     coarse = [
@@ -138,7 +139,7 @@ def _steps(error: jax.Array, weight: jax.Array) -> jax.Array:
     """The mean step of the error between neighbours, down plus across."""
     total = jnp.zeros(())
     for a, b in (np.s_[:, :, 1:], np.s_[:, :, :-1]), (np.s_[..., 1:], np.s_[..., :-1]):
-        step, both = jax.lax.optimization_barrier((error[a] - error[b], weight[a] * weight[b]))
+        step, both = settled((error[a] - error[b], weight[a] * weight[b]))
         total += _mean(jnp.abs(step), both)
     return total
 

@@ -6,6 +6,7 @@ from typing import NamedTuple, TypeVar
 import jax
 import jax.numpy as jnp
 
+from nli_jax.compiling import settled
 from nli_jax.data.camera import developed, rough_outline, through_lens
 from nli_jax.data.chances import Chances
 from nli_jax.data.dice import Dice
@@ -89,4 +90,4 @@ def compose_batch(compose: Callable[[Example], Sample], batch: Example) -> Sampl
     """Composes each example of a batch, in float32."""
     render, paint = jax.tree.map(lambda x: x.astype(jnp.float32), (batch.render, batch.paint))
     # Behind a barrier, or XLA would work the image out again inside each of its users.
-    return jax.lax.optimization_barrier(jax.vmap(compose)(Example(render, paint, batch.seed)))
+    return settled(jax.vmap(compose)(Example(render, paint, batch.seed)))

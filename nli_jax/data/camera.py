@@ -8,6 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from scipy import fft
 
+from nli_jax.compiling import settled
 from nli_jax.data.chances import Chances
 from nli_jax.data.dice import Dice
 from nli_jax.data.restaging import Scene
@@ -74,7 +75,7 @@ def developed(
     picture, matte = curve(scene.image()), curve(scene.over_backdrop(diffuse))
     albedo = raised(scene.albedo + 1e-6, contrast)
     truth = Layers(albedo, curve(diffuse) / albedo, jnp.maximum(picture - matte, 0), known)
-    picture, truth = jax.lax.optimization_barrier((picture, truth))
+    picture, truth = settled((picture, truth))
 
     grain = jnp.stack([dice.noise() for _ in range(3)]) * dice.log_uniform(0.0005, 0.01)
     code = jnp.sqrt(picture) + grain * jnp.sqrt(jnp.minimum(1 / headroom, 1))

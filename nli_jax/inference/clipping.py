@@ -8,6 +8,7 @@ import functools
 import jax
 import jax.numpy as jnp
 
+from nli_jax.compiling import settled
 from nli_jax.models.convolution import doubled
 
 _NEAR_WHITE = 0.85, 0.97
@@ -25,14 +26,14 @@ def unclipped(
     brightest = functools.reduce(jnp.maximum, image) * mask
     share = 1 - sum(diffuse) / jnp.maximum(sum(image), 1e-6)
     white = _ramp(brightest / jnp.maximum(brightest.max(), 1e-6), *_NEAR_WHITE)
-    lost = _widened(jax.lax.optimization_barrier(white * _ramp(share, *_GLOSSY)))
+    lost = _widened(settled(white * _ramp(share, *_GLOSSY)))
 
     own = jnp.concatenate([diffuse, shading])
     weight = (1 - lost) * mask
     around = _around(jnp.concatenate([own * weight, weight[None]]))
     paler = jnp.clip(sum(diffuse) / jnp.maximum(sum(around[:3]), 1e-6), 1, 4)
-    around *= jax.lax.optimization_barrier(paler + (1 - paler) * _ramp(share, *_DAZZLING))
-    diffuse, shading = jnp.split(jax.lax.optimization_barrier(own + (around - own) * lost), 2)
+    around *= settled(paler + (1 - paler) * _ramp(share, *_DAZZLING))
+    diffuse, shading = jnp.split(settled(own + (around - own) * lost), 2)
     return jnp.minimum(diffuse, image), shading
 
 
@@ -44,9 +45,7 @@ def _widened(plane: jax.Array) -> jax.Array:
     """By a pixel, since the pixels at a highlight's rim are partly clipped."""
     padded = jnp.pad(plane, 1)
     rows = jnp.maximum(jnp.maximum(padded[:-2], padded[2:]), padded[1:-1])
-    return jax.lax.optimization_barrier(
-        jnp.maximum(jnp.maximum(rows[:, :-2], rows[:, 2:]), rows[:, 1:-1])
-    )
+    return settled(jnp.maximum(jnp.maximum(rows[:, :-2], rows[:, 2:]), rows[:, 1:-1]))
 
 
 def _around(planes: jax.Array) -> jax.Array:
@@ -56,5 +55,5 @@ def _around(planes: jax.Array) -> jax.Array:
         return total[:-1] / jnp.maximum(total[-1], 1e-6)
     rows = planes[:, ::2] + planes[:, 1::2]
     coarse = rows[..., ::2] + rows[..., 1::2]
-    coarse = jax.lax.optimization_barrier(coarse / jnp.maximum(coarse[-1], 2))
+    coarse = settled(coarse / jnp.maximum(coarse[-1], 2))
     return doubled(coarse[:-1] + (1 - coarse[-1]) * _around(coarse))

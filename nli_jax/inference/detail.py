@@ -13,6 +13,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from nli_jax.compiling import settled
 from nli_jax.imaging.layers import Array, Layers
 from nli_jax.inference.clipping import unclipped
 from nli_jax.metrics import weighted_mean
@@ -51,7 +52,7 @@ def fit_rule(image: Array, small: Layers, shrunk: bool) -> tuple[jax.Array, jax.
     Unless the input was `shrunk`, there is no finer detail, and so no need of slopes.
     """
     planes = [jnp.moveaxis(x, -1, 0) for x in (image, small.shading, small.specular)]
-    planes = jax.lax.optimization_barrier(planes)
+    planes = settled(planes)
     level = jnp.maximum(weighted_mean(planes[0], small.mask), 1e-20)
     image, shading, specular = (x / level for x in planes)
     # Weighted by brightness, so that a black background does not count.
@@ -93,12 +94,12 @@ def _slopes(guide: jax.Array, target: Array, mask: jax.Array) -> jax.Array:
     slopes: dict[int, jax.Array] = {}
     for i in (2, 1, 0):
         slopes[i] = (spread[i, 3] - sum(spread[i, j] * x for j, x in slopes.items())) / spread[i, i]
-    return jax.lax.optimization_barrier(jnp.stack([slopes[i] for i in range(3)]))
+    return settled(jnp.stack([slopes[i] for i in range(3)]))
 
 
 def _local_means(planes: list[jax.Array], mask: jax.Array) -> jax.Array:
     """Of the pixels in the mask."""
-    sums = _blur(jax.lax.optimization_barrier(jnp.stack([*planes, jnp.ones_like(mask)]) * mask))
+    sums = _blur(settled(jnp.stack([*planes, jnp.ones_like(mask)]) * mask))
     return sums[:-1] / jnp.maximum(sums[-1], 1e-6)
 
 
@@ -110,7 +111,7 @@ def _blur(planes: jax.Array) -> jax.Array:
             tap * jax.lax.slice_in_dim(padded, i, i + size, axis=axis)
             for i, tap in enumerate(_TAPS)
         )
-        planes = jax.lax.optimization_barrier(sum(parts))
+        planes = settled(sum(parts))
     return planes
 
 
@@ -157,34 +158,30 @@ def _interpolate(table: jax.Array, points: Array) -> jax.Array:
     flat, before = table.reshape(len(table), -1), points.astype(int)
     a, b = (flat.take(before + i, 0, mode="clip") for i in (0, 1))
     way = (points - before)[:, None]
-    mixed = jax.lax.optimization_barrier(a + jnp.where(way > 0, (b - a) * way, 0))
+    mixed = settled(a + jnp.where(way > 0, (b - a) * way, 0))
     return mixed.reshape(-1, *table.shape[1:])
 
 
 @jax.jit
 def _across(table: Array, columns: Array) -> jax.Array:
     """[12, S, S] -> [S, 12, columns]."""
-    return _interpolate(jax.lax.optimization_barrier(table.transpose(2, 1, 0)), columns).transpose(
-        1, 2, 0
-    )
+    return _interpolate(settled(table.transpose(2, 1, 0)), columns).transpose(1, 2, 0)
 
 
 @jax.jit
 def _divide(
     strip: Array, rows: Array, image: Array, cover: Array, level: Array, gain: Array
 ) -> tuple[jax.Array, ...]:
-    table, image = jax.lax.optimization_barrier(
-        (_interpolate(strip, rows).swapaxes(0, 1), jnp.moveaxis(image, -1, 0))
-    )
+    table, image = settled((_interpolate(strip, rows).swapaxes(0, 1), jnp.moveaxis(image, -1, 0)))
     rise, base, slope, offset = jnp.split(table, 4)
     specular = jnp.clip((rise * image + base * level) * cover, 0, image)
     diffuse = jnp.maximum(image - specular, 0)
     detail = sum(s * jnp.log(d / level + _BLACK) for s, d in zip(slope, diffuse, strict=True))
-    logs = jax.lax.optimization_barrier((detail + offset + jnp.log(level * gain)) * cover)
+    logs = settled((detail + offset + jnp.log(level * gain)) * cover)
     shading = jnp.exp(jnp.clip(logs, -80, 80))
     # What would take the albedo past 1 is light; the same factor for all channels keeps the hue.
     red, green, blue = albedo = diffuse / shading
     excess = jnp.where(cover > 0, jnp.maximum(jnp.maximum(red, green), jnp.maximum(blue, 1)), 1)
     albedo = jnp.where(cover > 0, jnp.minimum(albedo / excess, 1), image)
-    planes = jax.lax.optimization_barrier((albedo, shading * excess, specular))
+    planes = settled((albedo, shading * excess, specular))
     return tuple(jnp.moveaxis(x, 0, -1) for x in planes)

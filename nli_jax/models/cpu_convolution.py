@@ -17,6 +17,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from nli_jax.compiling import settled
+
 _THIN = 16
 _REACH = (-1, 0, 1, 2)
 
@@ -67,7 +69,7 @@ def _winograd(x: jax.Array, kernel: jax.Array) -> jax.Array:
         pairs = (zip(row.tolist(), parts, strict=True) for row in matrix)
         return [sum(weight * part for weight, part in row if weight) for row in pairs]
 
-    padded = jax.lax.optimization_barrier(_pad(x, 1, 1, 1))
+    padded = settled(_pad(x, 1, 1, 1))
     rows = mixed(
         np.linalg.inv(_values(6)).T.round(12),
         [padded[:, i : i + x.shape[1] - 3 : 4] for i in range(6)],
@@ -138,14 +140,14 @@ def convolve_upsampled(x: jax.Array, kernel: jax.Array) -> jax.Array:
     """
     padded = _pad(_pad(x, 1, 1, 1), 2, 1, 1)
     rows = [_spread([padded @ tap for tap in row], axis=2) for row in kernel]
-    return _spread(jax.lax.optimization_barrier(rows), axis=1)
+    return _spread(settled(rows), axis=1)
 
 
 def _upsampled_backward(
     inputs: tuple[jax.Array, jax.Array], cotangent: jax.Array
 ) -> tuple[jax.Array, jax.Array]:
     x, kernel = inputs
-    taps = _gather(jax.lax.optimization_barrier(_gather(cotangent, axis=1)), axis=2)
+    taps = _gather(settled(_gather(cotangent, axis=1)), axis=2)
     matrix = einops.rearrange(kernel, "i j c o -> (j i o) c")
     to_kernel = jnp.einsum("bhwc,bhwd->cd", x, taps)
     return taps @ matrix, einops.rearrange(to_kernel, "c (j i o) -> i j c o", i=3, j=3)
