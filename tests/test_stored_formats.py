@@ -33,12 +33,13 @@ def test_a_built_data_set_opens(render):
     assert [x.mean() for x in render] == pytest.approx(EXPECTED["record"], rel=1e-4)
 
 
-@pytest.mark.parametrize("name", ["run", "weights.safetensors"])
-def test_a_model_gives_the_layers_that_it_gave(render, name):
+@pytest.mark.parametrize(
+    ("name", "key"),
+    [("run", "layers"), ("weights.safetensors", "layers"), ("compact2.safetensors", "compact2")],
+)
+def test_a_model_gives_the_layers_that_it_gave(render, name, key):
     layers = load_model(STORED / name).predict(render.image(), render.mask)
-    assert [x[render.mask == 1].std() for x in layers[:3]] == pytest.approx(
-        EXPECTED["layers"], rel=5e-3
-    )
+    assert [x[render.mask == 1].std() for x in layers[:3]] == pytest.approx(EXPECTED[key], rel=5e-3)
 
 
 def test_a_run_resumes_with_its_optimiser(tmp_path):
