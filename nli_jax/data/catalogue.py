@@ -8,7 +8,7 @@ import io
 import os
 import re
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path, PurePosixPath
 
 import numpy as np
@@ -17,7 +17,7 @@ from nli_jax.errors import InputError
 from nli_jax.rendering.lights import Environment, random_sky, read_environment
 from nli_jax.rendering.loading import MESH_SUFFIXES, load_mesh
 from nli_jax.rendering.mesh import Mesh
-from nli_jax.rendering.shapes import SHAPES, random_shape
+from nli_jax.rendering.shapes import random_shape
 from nli_jax.text import decode_text, fold
 
 TEST_SHARE = 0.2
@@ -25,7 +25,7 @@ TEST_SHARE = 0.2
 _SPLIT_SALT = 2769
 SYNSETS = {"car": "02958343", "chair": "03001627", "airplane": "02691156", "sofa": "04256520"}
 _SHAPENET_MEMBER = re.compile(r"(?:^|/)(\d{8})/([^/]+)/(?:model|models/model_normalized)\.obj$")
-_SHAPE_SHARES = {"figurine": 5, "sheet": 3, "lump": 3, "pot": 3, "box": 2, "tube": 1}
+SHAPE_SHARES = {"figurine": 5, "sheet": 3, "lump": 3, "pot": 3, "box": 2, "tube": 1}
 
 
 def stable_hash(*parts: object) -> int:
@@ -80,10 +80,14 @@ class Map:
         return read_environment(self.path)
 
 
-def procedural_items(count: int) -> list[Item]:
-    kinds = [kind for kind in SHAPES for _ in range(_SHAPE_SHARES[kind])]
+def procedural_items(
+    count: int, shares: Mapping[str, int] = SHAPE_SHARES, seed: int = 0
+) -> list[Item]:
+    """Kinds of shape in those proportions, whose sum must not be a multiple of seven."""
+    kinds = [kind for kind, share in shares.items() for _ in range(share)]
     drawn = [kinds[7 * index % len(kinds)] for index in range(count)]
-    return [Item(f"{kind}/{i}", kind, f"{kind}/{i}") for i, kind in enumerate(drawn)]
+    names = [f"{kind}/{seed * 10**9 + i}" for i, kind in enumerate(drawn)]
+    return [Item(name, kind, name) for name, kind in zip(names, drawn, strict=True)]
 
 
 def procedural_maps(count: int) -> list[Map]:

@@ -3,7 +3,7 @@
 import abc
 import dataclasses
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +16,7 @@ from nli_jax.data.builder import Builder, MissingData, tensor
 from nli_jax.data.catalogue import Item, Map, split_of, stable_hash
 from nli_jax.data.shards import Shard, ShardWriter
 from nli_jax.errors import InputError
-from nli_jax.rendering.protocols import PAPER, PHOTO, Protocol
+from nli_jax.rendering.protocols import CLOSE, PAPER, PHOTO, Protocol
 from nli_jax.rendering.tracer import Quality
 
 SHARD_RECORDS = 256
@@ -33,6 +33,7 @@ class Recipe(tfds.core.BuilderConfig):
         test_views: how many of a test object.
         objects: at most this many; None for all.
         category: only this one; None for all.
+        shapes: the proportions of the procedural kinds.
     """
 
     protocol: Protocol = PAPER
@@ -40,6 +41,7 @@ class Recipe(tfds.core.BuilderConfig):
     test_views: int = 1
     objects: int | None = None
     category: str | None = None
+    shapes: Mapping[str, int] = dataclasses.field(default_factory=catalogue.SHAPE_SHARES.copy)
 
     def changed(
         self, size: int = 0, views: int = 0, objects: int = 0, test_views: int = 0
@@ -72,6 +74,7 @@ def _paper_recipes() -> list[Recipe]:
 
 
 _PHOTO_TEXT = "Close views with GGX highlights, under a map and two lamps that are stored apart."
+_CLOSE_TEXT = "Like photo, but nearer, and with finishes as smooth as a glaze."
 
 
 class RenderedBuilder(Builder, skip_registration=True):
@@ -271,6 +274,7 @@ class MeshIntrinsics(RenderedBuilder, skip_registration=True):
         *_paper_recipes(),
         Recipe(name="photo", description=_PHOTO_TEXT, protocol=PHOTO, views=6, test_views=2),
         Recipe(name="paper", description="The paper's protocol; few views.", views=8, test_views=2),
+        Recipe(name="close", description=_CLOSE_TEXT, protocol=CLOSE, views=4),
     ]
 
     def _items(self, manual_dir: Path) -> list[Item]:
@@ -296,10 +300,19 @@ class ProceduralIntrinsics(RenderedBuilder, skip_registration=True):
         ),
         Recipe(name="photo", description=_PHOTO_TEXT, protocol=PHOTO, views=4, objects=1250),
         Recipe(name="paper", description="The paper's protocol.", views=8, objects=1000),
+        Recipe(
+            name="close",
+            description=_CLOSE_TEXT,
+            protocol=CLOSE,
+            views=4,
+            objects=850,
+            shapes=catalogue.SHAPE_SHARES | {"statue": 5, "figurine": 2, "lump": 2, "box": 1},
+        ),
     ]
 
     def _items(self, manual_dir: Path) -> list[Item]:
-        return catalogue.procedural_items(self.builder_config.objects)
+        recipe = self.builder_config
+        return catalogue.procedural_items(recipe.objects, recipe.shapes, recipe.protocol.seed)
 
     def _maps(self, manual_dir: Path) -> list[Map]:
         return super()._maps(manual_dir) + catalogue.procedural_maps(_SKIES)

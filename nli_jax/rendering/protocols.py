@@ -22,6 +22,9 @@ class Protocol:
         ground: the share of objects that stand on a ground plane among neighbours.
         candid: frame the object closely through any lens, turn the map, and let light bounce as
             it does off paint; in place of Halton views from a fixed distance.
+        exponents: the range of GGX's sharpness, as Phong's n.
+        framing: the range of a candid frame's width over a lone object's.
+        seed: another gives other surroundings, cameras and lights.
     """
 
     quality: Quality = dataclasses.field(default_factory=Quality)
@@ -29,18 +32,22 @@ class Protocol:
     lamps: int = 0
     ground: float = 0.0
     candid: bool = False
+    exponents: tuple[float, float] = (4, 600)
+    framing: tuple[float, float] = (0.7, 1.25)
+    seed: int = 0
 
 
 PAPER = Protocol()
 PHOTO = Protocol(Quality(160, 3, 16, 64, 0), "ggx", lamps=2, ground=0.15, candid=True)
+CLOSE = dataclasses.replace(PHOTO, exponents=(5, 5000), framing=(0.55, 1.1), seed=1)
 
 
 class Stage:
     """One object, set up under a protocol. The seed fixes its surroundings and all its shots."""
 
     def __init__(self, subject: Mesh, protocol: Protocol, seed: int) -> None:
-        self._protocol, self._seed = protocol, seed
-        rng = np.random.default_rng(seed)
+        self._protocol, self._seed = protocol, seed + protocol.seed
+        rng = np.random.default_rng(self._seed)
         self._halton_start = int(rng.integers(1, 1 << 16))
         self._grounded = rng.random() < protocol.ground
         self.mesh = _among_neighbours(rng, subject) if self._grounded else subject
@@ -60,7 +67,7 @@ class Stage:
         if self._protocol.lobe == "phong":
             ks, exponent = rng.uniform(0, 0.3), rng.uniform(0, 300)
         else:
-            ks, exponent = rng.uniform(0.03, 0.06), log_uniform(rng, 4, 600)
+            ks, exponent = rng.uniform(0.03, 0.06), log_uniform(rng, *self._protocol.exponents)
         material = Material(
             self._protocol.lobe, ks, exponent, rng.uniform(0.3, 0.8) if candid else 1
         )
@@ -75,7 +82,7 @@ class Stage:
         position = direction * log_uniform(rng, 1.4, 4)
         seen = (self._outline - position) @ Camera(position).axes().T
         reach = np.abs(seen[:, :2] / seen[:, 2:]).max()
-        zoom = log_uniform(rng, 0.8, 1.8) if self._grounded else log_uniform(rng, 0.7, 1.25)
+        zoom = log_uniform(rng, *((0.8, 1.8) if self._grounded else self._protocol.framing))
         return Camera(position, float(np.degrees(2 * np.arctan(reach * zoom))))
 
 

@@ -1,4 +1,6 @@
-"""Procedural objects: lumps, figurines, boxes, pots, tubes and crumpled sheets."""
+"""Procedural objects: lumps, figurines, statues, boxes, pots, tubes and crumpled sheets."""
+
+import functools
 
 import numpy as np
 from scipy import interpolate
@@ -13,8 +15,8 @@ Generator = np.random.Generator
 
 
 def random_shape(rng: Generator, kind: str) -> Mesh:
-    """A painted object of one of `SHAPES`' kinds, centred and of unit size."""
-    return SHAPES[kind](rng).centred()
+    """A painted object of one of `SHAPES`' kinds, or a "statue"; centred and of unit size."""
+    return _KINDS[kind](rng).centred()
 
 
 def repaint(rng: Generator, mesh: Mesh) -> Mesh:
@@ -71,11 +73,17 @@ def _wrapped(rng: Generator, points: np.ndarray, repeats: int = 1) -> Mesh:
     return grid_mesh(points).painted(random_paint(rng), uv)
 
 
-def _embossed(rng: Generator, points: np.ndarray, chance: float) -> np.ndarray:
+def _embossed(
+    rng: Generator,
+    points: np.ndarray,
+    chance: float,
+    frequencies: tuple[float, float] = (1.2, 6),
+    depths: tuple[float, float] = (0.01, 0.07),
+) -> np.ndarray:
     """Relief on a surface of radius about 1: ripples, grooves, fur, scales or dimples."""
     if rng.random() > chance:
         return points
-    frequency = log_uniform(rng, 1.2, 6)
+    frequency = log_uniform(rng, *frequencies)
     kind = rng.integers(4)
     if kind == 0:
         relief = fractal(rng, points, frequency, 2)
@@ -86,12 +94,12 @@ def _embossed(rng: Generator, points: np.ndarray, chance: float) -> np.ndarray:
             rng, points @ Rotation.random(rng=rng).as_matrix() * (0.3, 1.5, 1.5), frequency
         )
     else:
-        distance, _ = cells(rng, points, int(25 * frequency**2))
+        distance, _ = cells(rng, points, max(2, int(25 * frequency**2)))
         relief = np.tanh((distance[..., 1] - distance[..., 0]) * frequency * 4) * rng.choice(
             [-3, 3]
         )
     patchy = np.clip(waves(rng, points, 0.5) + rng.uniform(0.3, 2), 0, 1)
-    depth = log_uniform(rng, 0.01, 0.07) / frequency
+    depth = log_uniform(rng, *depths) / frequency
     return points + _grid_normals(points) * (relief * patchy * depth)[..., None]
 
 
@@ -106,13 +114,21 @@ def _lump(rng: Generator) -> Mesh:
     return repaint(rng, grid_mesh(_lump_points(rng, 128, 0.6)))
 
 
-def _figurine(rng: Generator) -> Mesh:
-    body = _lump_points(rng, 96, 0.8) * (1.2, 0.9, 0.8)
+def _figurine(rng: Generator, carved: bool = False) -> Mesh:
+    """A `carved` one also has fine, deep relief, as fur or scales, on a finer mesh."""
+
+    def part(rows: int, relief: float, size: float) -> np.ndarray:
+        if not carved:
+            return _lump_points(rng, rows, relief)
+        points = _lump_points(rng, rows * 7 // 4, relief)
+        return _embossed(rng, points, 0.9, (3.5 * size, 10 * size), (0.03, 0.1))
+
+    body = part(96, 0.8, 1) * (1.2, 0.9, 0.8)
     parts = [grid_mesh(body)]
     for _ in range(rng.integers(3, 10)):
-        root = body[rng.integers(10, 86), rng.integers(body.shape[1])]
+        root = body[rng.integers(10, len(body) - 10), rng.integers(body.shape[1])]
         size = log_uniform(rng, 0.15, 0.6)
-        limb = _lump_points(rng, 24 + int(70 * size), 0.6) * (log_uniform(rng, 1, 1 / size), 1, 1)
+        limb = part(24 + int(70 * size), 0.6, 1.3 * size) * (log_uniform(rng, 1, 1 / size), 1, 1)
         parts.append(grid_mesh(limb * size @ Rotation.random(rng=rng).as_matrix() + root))
     if rng.random() < 0.3:
         return merge([repaint(rng, merge(parts[i::3])) for i in range(3)])
@@ -195,3 +211,6 @@ SHAPES = {
     "box": _box,
     "tube": _tube,
 }
+"""The kinds that are light enough to stand about in a scene."""
+
+_KINDS = {**SHAPES, "statue": functools.partial(_figurine, carved=True)}

@@ -4,7 +4,15 @@ import tarfile
 import pytest
 
 from nli_jax import InputError
-from nli_jax.data.catalogue import SYNSETS, Map, find_maps, find_meshes, find_shapenet, split_of
+from nli_jax.data.catalogue import (
+    SYNSETS,
+    Map,
+    find_maps,
+    find_meshes,
+    find_shapenet,
+    procedural_items,
+    split_of,
+)
 from tests.scenes import CUBE, write_files, write_shapenet
 
 
@@ -12,6 +20,13 @@ def test_a_fifth_of_all_names_is_held_out_and_always_the_same_ones():
     held_out = [n for n in range(5000) if split_of(f"model{n}") == "test"]
     assert len(held_out) == pytest.approx(1000, abs=80)
     assert held_out[:5] == [6, 7, 11, 12, 13]
+
+
+def test_procedural_objects_keep_their_proportions_and_another_seed_shares_none():
+    first, other = (procedural_items(40, {"pot": 3, "statue": 1}, seed) for seed in (0, 1))
+    assert collections.Counter(item.category for item in other) == {"pot": 30, "statue": 10}
+    assert len({item.name for item in first + other}) == 80
+    assert [item.name for item in procedural_items(3)] == ["figurine/0", "sheet/1", "box/2"]
 
 
 def test_shapenet_is_found_in_every_layout_and_by_synset(tmp_path):

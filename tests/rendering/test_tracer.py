@@ -7,7 +7,7 @@ import pytest
 
 from nli_jax.rendering.lights import Environment, Light, lamp, random_sky, turn_about_up
 from nli_jax.rendering.mesh import Mesh, merge, normalised
-from nli_jax.rendering.protocols import PAPER, Protocol, Stage, halton_camera
+from nli_jax.rendering.protocols import CLOSE, PAPER, PHOTO, Protocol, Stage, halton_camera
 from nli_jax.rendering.shapes import SHAPES, grid_mesh, random_shape, sphere_points
 from nli_jax.rendering.shot import Camera, Material, Shot
 from nli_jax.rendering.tracer import Quality, Renderer
@@ -175,7 +175,21 @@ def test_the_ground_takes_light_from_the_object_and_stays_out_of_its_mask():
     assert grounded.shading[0][inside].mean() < 0.9 * alone.shading[0][inside].mean()
 
 
-@pytest.mark.parametrize("kind", SHAPES)
+def test_the_close_protocol_draws_new_views_that_are_nearer_and_glossier():
+    def shots(protocol):
+        stage = Stage(BALL, dataclasses.replace(protocol, ground=0), 7)
+        return [stage.shot(view, FURNACE.environment) for view in range(40)]
+
+    def width(shot):
+        return np.linalg.norm(shot.camera.position) * np.tan(np.radians(shot.camera.fov / 2))
+
+    photo, close = shots(PHOTO), shots(CLOSE)
+    assert not {x.seed for x in photo} & {x.seed for x in close}
+    assert max(x.material.exponent for x in photo) < 600 < max(x.material.exponent for x in close)
+    assert np.mean([*map(width, close)]) < 0.95 * np.mean([*map(width, photo)])
+
+
+@pytest.mark.parametrize("kind", [*SHAPES, "statue"])
 def test_procedural_shapes_are_painted_and_of_unit_size(kind):
     for seed in range(3):
         mesh = random_shape(np.random.default_rng(seed), kind)
