@@ -12,8 +12,9 @@ from nli_jax.training.config import default_config
 def get_config() -> ConfigDict:
     config = default_config()
     config.init_from = "default"
-    config.data.sets = ("genmit", "procedural_intrinsics/photo")
-    config.data.update(weights=(0.5, 0.5), objects=60, paints=256)
+    config.data.sets = ("genmit", "procedural_intrinsics/close")
+    config.data.update(weights=(0.5, 0.5), objects=60, paints=256, crop=160)
+    config.tuned_size = 512  # Its own outputs are scored, and at 256 they lose MIT's detail.
     config.optimizer.learning_rate = 3e-4
     config.caution = 2.0
     config.num_steps = 250

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from nli_jax.inference.edit import edit, edit_file
     from nli_jax.inference.lightness import lightness
 
-__version__ = "0.4.0"
+__version__ = "0.5.0"
 __all__ = [
     "InputError",
     "Layers",

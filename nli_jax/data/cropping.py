@@ -22,9 +22,13 @@ class Cropper:
         size: the crop's height and width.
         lights: every example has this many; those that its record lacks are black.
         paints: how many spare albedos there are to choose from. With none, nothing is mirrored.
+        extent: the size at which the model will look at photographs. If it is 0, they are one to
+            two crops long.
     """
 
-    def __init__(self, builders: Sequence[Builder], size: int, paints: int) -> None:
+    def __init__(
+        self, builders: Sequence[Builder], size: int, paints: int, extent: int = 0
+    ) -> None:
         for builder in builders:
             if "shading" not in builder.info.features:
                 raise InputError(f"{builder.name} has judgements, not layers: use the ranking loss")
@@ -34,7 +38,7 @@ class Cropper:
             raise InputError(
                 f"data.crop is {size}, but the images are {min(s[1] for s in rendered)} wide"
             )
-        self.size, self.paints = size, paints
+        self.size, self.paints, self.extent = size, paints, extent
         self.lights = max((shape[0] for shape in rendered), default=1)
         self._paint = functools.cache(self._new_paint)
 
@@ -84,7 +88,10 @@ class Cropper:
         )
 
     def _from_photograph(self, record: dict[str, Any], rng: np.random.Generator) -> Render:
-        zoom = self.size * log_uniform(rng, 1, 2) / max(record["mask"].shape)
+        longer = max(record["mask"].shape)
+        seen = min(self.extent, longer)  # A model never enlarges a photograph.
+        sides = (0.5 * seen, 1.1 * seen) if seen else (self.size, 2 * self.size)
+        zoom = log_uniform(rng, *sides) / longer
         shape = tuple(max(1, round(extent * zoom)) for extent in record["mask"].shape)
         padding = [(0, max(0, self.size - extent)) for extent in shape]
         image, albedo, shading, mask = (

@@ -20,6 +20,7 @@ def default_config() -> ConfigDict:
             "caution": 0.0,  # The relative loss's extra weight on too much specular.
             "l2": 1e-5,  # The ranking loss's weight on a lightness model's squared w.
             "init_from": "",  # A model, as for --model. Its network replaces `model`.
+            "tuned_size": 0,  # With init_from: a new model.size. Photographs are cropped to suit.
             "freeze_encoder": False,  # Mirror-Link's, with its batch statistics.
             "model": {
                 # Or "mirror_link", "direct_intrinsics", one of LIGHTNESS, or the older "compact".
@@ -120,8 +121,8 @@ def check_config(config: ConfigDict) -> None:
     for name in (*counts, "model.width", "model.size", "data.crop"):
         if config[name] <= 0:
             raise InputError(f"{name} must be above 0, not {config[name]}")
-    for name in ("model.size", "data.crop"):
-        if config[name] not in SIZES:
+    for name in ("tuned_size", "model.size", "data.crop"):
+        if config[name] and config[name] not in SIZES:
             raise InputError(
                 f"{name} must be a multiple of {SIZES.step} up to {SIZES[-1]}, not {config[name]}"
             )

@@ -27,7 +27,8 @@ class LayerTask:
 
     def __init__(self, config: ConfigDict, builders: Sequence[Builder]) -> None:
         data = config.data
-        self.prepare = Cropper(builders, data.crop, data.paints * (data.compose == "photo"))
+        paints = data.paints * (data.compose == "photo")
+        self.prepare = Cropper(builders, data.crop, paints, config.tuned_size)
         photographed = functools.partial(as_photographed, chances=Chances(**data.chances))
         self._compose = photographed if data.compose == "photo" else as_rendered
         self._loss = LOSSES[config.loss]

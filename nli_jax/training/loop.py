@@ -46,6 +46,7 @@ def train(config: ConfigDict, workdir: str | Path) -> dict[str, Scores]:
     start_from = load_model(config.init_from, any_kind=True) if config.init_from else None
     if start_from:
         config.model = dict(start_from.settings)
+        config.model.size = config.tuned_size or config.model.size
     check_config(config)
     refuse_address(workdir)
     _check_batch(config, devices.count)

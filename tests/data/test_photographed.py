@@ -50,6 +50,14 @@ def test_genmit_labels_eleven_photographs_of_each_training_object(download, tmp_
     np.testing.assert_allclose(sample.truth.compose()[inside], sample.image[inside], rtol=0.04)
 
 
+@pytest.mark.parametrize(("extent", "least", "most"), [(0, 0.99, 1), (32, 0.05, 0.35)])
+def test_a_photograph_is_cropped_at_the_size_at_which_it_will_be_seen(extent, least, most):
+    record = dict.fromkeys(("image", "albedo", "shading"), np.full((200, 200, 3), 30_000, "u2"))
+    record["mask"] = np.full((200, 200), 65535, "u2")
+    crop, rng = Cropper([], 64, 0, extent), np.random.default_rng(0)
+    assert all(least < crop(record, rng).render.mask.mean() <= most for _ in range(8))
+
+
 def test_one_dark_pixel_does_not_set_the_derived_shadings_scale():
     albedo, mask = np.full((20, 20, 3), 0.5), np.ones((20, 20))
     albedo[0, 0], albedo[0, 1] = 1e-4, 0

@@ -71,6 +71,7 @@ def test_fine_tuning_starts_from_the_given_model(config, workdir, tmp_path):
         {
             "init_from": str(workdir),
             "model.width": 1.0,
+            "tuned_size": 64,
             "data.compose": "photo",
             "data.paints": 4,
             "num_steps": 1,
@@ -83,6 +84,7 @@ def test_fine_tuning_starts_from_the_given_model(config, workdir, tmp_path):
         lambda a, b: np.abs(a - b).max(), *(load_model(p).variables for p in (tmp_path, workdir))
     )
     assert 0 < max(jax.tree.leaves(changes)) < 2e-4
+    assert load_model(tmp_path).settings == {**load_model(workdir).settings, "size": 64}
 
 
 @pytest.mark.parametrize(
@@ -96,6 +98,7 @@ def test_fine_tuning_starts_from_the_given_model(config, workdir, tmp_path):
         ("data.dir", "gs://bucket", "is an address"),
         ("model.name", "unet", "unknown network"),
         ("data.crop", 30, "multiple of 32"),
+        ("tuned_size", 100, "multiple of 32"),
         ("loss", "l1", "loss must be one of"),
     ],
 )
