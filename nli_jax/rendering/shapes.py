@@ -1,6 +1,7 @@
 """Procedural objects: lumps, figurines, statues, boxes, pots, tubes and crumpled sheets."""
 
 import functools
+from collections.abc import Callable
 
 import numpy as np
 from scipy import interpolate
@@ -203,7 +204,7 @@ def _sheet(rng: Generator) -> Mesh:
     return _wrapped(rng, points @ tilt)
 
 
-SHAPES = {
+SHAPES: dict[str, Callable[[Generator], Mesh]] = {
     "figurine": _figurine,
     "sheet": _sheet,
     "lump": _lump,
