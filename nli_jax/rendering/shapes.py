@@ -214,4 +214,7 @@ SHAPES: dict[str, Callable[[Generator], Mesh]] = {
 }
 """The kinds that are light enough to stand about in a scene."""
 
-_KINDS = {**SHAPES, "statue": functools.partial(_figurine, carved=True)}
+_KINDS: dict[str, Callable[[Generator], Mesh]] = {
+    **SHAPES,
+    "statue": functools.partial(_figurine, carved=True),
+}
