@@ -36,7 +36,7 @@ def render_among(
         ("props", props),
     ):
         shapes[name] = scene.mitsuba_mesh(mesh, mi.load_dict({"type": "diffuse"}))
-        shapes[name].add_attribute("vertex_color", 3, mesh.colours[:, 0].ravel())
+        shapes[name].add_attribute("vertex_color", mi.TensorXf(mesh.colours[:, 0].reshape(-1, 3)))
     sky = scene.envmap_plugin(shot.lights[0].environment)
     world = mi.load_dict({"type": "scene", "sky": sky, **shapes})
 

@@ -8,7 +8,7 @@ import mitsuba as mi
 import numpy as np
 
 from nli_jax.rendering.lights import Environment
-from nli_jax.rendering.mesh import Mesh
+from nli_jax.rendering.mesh import Mesh, normalised
 
 POOL = 128
 
@@ -18,20 +18,13 @@ mi.set_log_level(mi.LogLevel.Error)
 
 def mitsuba_mesh(mesh: Mesh, bsdf: Any = None) -> Any:
     """A shape in the current variant, with normals only if a BSDF is to use them."""
-    properties = mi.Properties()
+    fields = {"positions": mi.TensorXf(mesh.corners.reshape(-1, 3))}
     if bsdf is not None:
-        properties["bsdf"] = bsdf
-    shape = mi.Mesh(
-        "mesh", 3 * len(mesh), len(mesh), properties, has_vertex_normals=bsdf is not None
-    )
-    buffers = mi.traverse(shape)
-    buffers["vertex_positions"] = mesh.corners.ravel()
-    buffers["faces"] = np.arange(3 * len(mesh), dtype=np.uint32)
-    buffers.update()
+        fields["normals"] = mi.TensorXf(normalised(mesh.normals).reshape(-1, 3))
+    faces = mi.TensorXu(np.arange(3 * len(mesh), dtype=np.uint32).reshape(-1, 3))
+    shape = mi.Mesh("mesh", faces, **fields, face_normals=bsdf is None)
     if bsdf is not None:
-        # Apart, because new positions make Mitsuba work out normals of its own.
-        buffers["vertex_normals"] = mesh.normals.ravel()
-        buffers.update()
+        shape.set_bsdf(bsdf)
     return shape
 
 
