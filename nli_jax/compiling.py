@@ -22,8 +22,12 @@ def portable() -> Iterator[None]:
 
 
 def settled(values: Any) -> Any:
-    """Worked out here and in this layout, and not again inside each of their users."""
-    return jax.lax.optimization_barrier(values) if for_xla.get() else values
+    """Worked out here and in this layout, and not again inside each of their users.
+
+    Only on a CPU: a GPU is faster when XLA fuses as it likes.
+    """
+    wanted = for_xla.get() and jax.default_backend() == "cpu"
+    return jax.lax.optimization_barrier(values) if wanted else values
 
 
 def jit_in_stages(function: Callable[..., Any], **options: Any) -> Any:

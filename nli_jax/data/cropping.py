@@ -4,6 +4,7 @@ import functools
 from collections.abc import Sequence
 from typing import Any
 
+import loky
 import numpy as np
 
 from nli_jax.data.augmentation import Example
@@ -11,7 +12,7 @@ from nli_jax.data.builder import Builder
 from nli_jax.errors import InputError
 from nli_jax.imaging.resampling import resize
 from nli_jax.rendering.noise import log_uniform
-from nli_jax.rendering.paints import random_paint
+from nli_jax.rendering.paints import spare_paint
 from nli_jax.rendering.tracer import Render
 
 
@@ -40,7 +41,21 @@ class Cropper:
             )
         self.size, self.paints, self.extent = size, paints, extent
         self.lights = max((shape[0] for shape in rendered), default=1)
-        self._paint = functools.cache(self._new_paint)
+        self._builders = builders
+        self._widest = min((shape[1] for shape in rendered), default=size)
+        self._sheets: dict[tuple[int, bool], np.ndarray] = {}
+
+    def widened(self) -> "Cropper":
+        """With crops a quarter wider, if the renders allow it, which can then be cropped again."""
+        size = min(self.size * 5 // 4, self._widest)
+        return Cropper(self._builders, size, self.paints, self.extent)
+
+    def draw_paints(self) -> None:
+        """All of those for training, now and on every core, and not each at its first use."""
+        keys = [(number, False) for number in range(self.paints)]
+        with loky.ProcessPoolExecutor() as pool:
+            sheets = pool.map(functools.partial(spare_paint, self.size * 3 // 2), keys, chunksize=16)
+            self._sheets.update(zip(keys, sheets, strict=True))
 
     def __call__(
         self, record: dict[str, Any], rng: np.random.Generator, held_out: bool = False
@@ -62,7 +77,10 @@ class Cropper:
 
         paint = np.zeros((self.size, self.size, 3), np.float16)
         if self.paints:
-            sheet = self._paint(int(rng.integers(self.paints)), held_out)
+            key = int(rng.integers(self.paints)), held_out
+            if key not in self._sheets:
+                self._sheets[key] = spare_paint(self.size * 3 // 2, key)
+            sheet = self._sheets[key]
             part = self._window(rng, np.ones(sheet.shape[:2], bool))
             paint = np.rot90(sheet[part], int(rng.integers(4)))
         return Example(Render(*map(crop, render)), paint, rng.integers(2**32, dtype=np.uint32))
@@ -81,11 +99,6 @@ class Cropper:
         if self.paints and rng.random() < 0.5:
             columns = slice(left + self.size - 1, left - 1 if left else None, -1)
         return slice(top, top + self.size), columns
-
-    def _new_paint(self, number: int, held_out: bool) -> np.ndarray:
-        return random_paint(np.random.default_rng([number, held_out]), self.size * 3 // 2).astype(
-            np.float16
-        )
 
     def _from_photograph(self, record: dict[str, Any], rng: np.random.Generator) -> Render:
         longer = max(record["mask"].shape)

@@ -155,3 +155,8 @@ _COATS = (
     _tiles,
     _specks,
 )
+
+
+def spare_paint(size: int, seed: tuple[int, ...]) -> np.ndarray:
+    """One to keep among thousands, so in half precision."""
+    return random_paint(np.random.default_rng(seed), size).astype(np.float16)

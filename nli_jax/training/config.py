@@ -51,6 +51,7 @@ def default_config() -> ConfigDict:
                 "crop": 128,
                 "compose": "photo",  # Or "rendered", for no augmentation.
                 "paints": 2048,  # Spare albedos for "photo".
+                "resident": 0,  # Examples that an accelerator keeps, to cut its batches from.
                 "chances": Chances()._asdict(),  # How often "photo" makes each change.
             },
             "log_every": 50,
@@ -143,8 +144,11 @@ def check_config(config: ConfigDict) -> None:
         )
     for name in ("data.dir", "data.manual_dir"):
         refuse_address(config[name])
-    if config.caution < 0:
-        raise InputError(f"caution must be at least 0, not {config.caution}")
+    for name in ("caution", "data.resident"):
+        if config[name] < 0:
+            raise InputError(f"{name} must be at least 0, not {config[name]}")
+    if config.data.resident and config.loss == "ranking":
+        raise InputError("data.resident is for layers: with the ranking loss it must be 0")
     for name, chance in config.data.chances.items():
         if not 0 <= chance <= 1:
             raise InputError(f"data.chances.{name} must be from 0 to 1, not {chance}")

@@ -18,8 +18,8 @@ class Devices:
     def __init__(self, devices: Sequence[Any] | None = None) -> None:
         # Host by host, so that each host's share of a batch is one run of it.
         ordered = sorted(devices or jax.devices(), key=lambda device: device.process_index)
-        self._mesh = Mesh(np.array(ordered), (AXIS,))
-        self.count = self._mesh.size
+        self.mesh = Mesh(np.array(ordered), (AXIS,))
+        self.count = self.mesh.size
 
     def replicate(self, tree: Any) -> Any:
         """Every host gives the same tree."""
@@ -33,13 +33,13 @@ class Devices:
         """Compiles a function from two replicated trees and a shared batch to a replicated tree."""
         # Unchecked, collectives mean what they do under pmap: gradients are not summed implicitly.
         mapped = jax.shard_map(
-            function, mesh=self._mesh, in_specs=(P(), P(), P(AXIS)), out_specs=P(), check_vma=False
+            function, mesh=self.mesh, in_specs=(P(), P(), P(AXIS)), out_specs=P(), check_vma=False
         )
         return jit_in_stages(mapped, donate_argnums=0 if donate else ())
 
     def _put(self, tree: Any, spec: P) -> Any:
         # From the host, so that donating the result cannot free the weights of a cached model.
-        sharding = NamedSharding(self._mesh, spec)
+        sharding = NamedSharding(self.mesh, spec)
         return jax.tree.map(
             lambda x: jax.make_array_from_process_local_data(sharding, np.asarray(x)), tree
         )

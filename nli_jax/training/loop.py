@@ -2,8 +2,11 @@
 
 import contextlib
 import copy
+import functools
 import math
+from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import jax
 from flax import traverse_util
@@ -13,6 +16,7 @@ from tqdm import tqdm
 from nli_jax.data import sets
 from nli_jax.data.builder import Builder, MissingData
 from nli_jax.data.pipeline import Share, held_out_batches, training_batches
+from nli_jax.data.resident import Resident
 from nli_jax.errors import InputError
 from nli_jax.evaluation.benchmarks import mit_benchmark
 from nli_jax.evaluation.evaluate import run_methods
@@ -92,9 +96,7 @@ def train(config: ConfigDict, workdir: str | Path) -> dict[str, Scores]:
             return results
 
         step = make_step(network, optimizer, task.objective, config.accumulate)
-        batches = training_batches(
-            builders, config.data.weights, task.prepare, share, config.seed, start
-        )
+        batches = _batches(config, builders, task, share, devices, start)
         stepper = Stepper(config, devices, step, no_losses(task.terms), curves)
         state = stepper.run(devices.replicate(state), start, batches, checkpoints.save, evaluate)
         results = evaluate(max(start, config.num_steps), state)
@@ -123,6 +125,31 @@ def open_data(data: ConfigDict) -> list[Builder]:
     if is_leader():
         wait_for_hosts("built")
     return builders
+
+
+def _batches(
+    config: ConfigDict,
+    builders: list[Builder],
+    task: Task,
+    share: Share,
+    devices: Devices,
+    start: int,
+) -> Iterator[Any]:
+    data = config.data
+    read = functools.partial(training_batches, builders, data.weights, seed=config.seed)
+    if not data.resident or not _outruns_reading():
+        return map(devices.share, read(task.prepare, share, first_step=start))
+    assert isinstance(task, LayerTask)
+    wide = task.prepare.widened()
+    wide.draw_paints()
+    resident = Resident(read(wide, Share(64)), data.resident, devices.mesh)
+    return resident.batches(
+        config.batch_size, data.crop, bool(task.prepare.paints), config.seed, start
+    )
+
+
+def _outruns_reading() -> bool:
+    return jax.default_backend() != "cpu"
 
 
 def _check_batch(config: ConfigDict, devices: int) -> None:

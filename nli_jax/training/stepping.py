@@ -47,7 +47,10 @@ class Stepper:
         save: Callable[[int, TrainState], None],
         evaluate: Callable[[int, TrainState], object],
     ) -> TrainState:
-        """From step `start` to the last. A signal saves, and then ends the program."""
+        """From step `start` to the last, on batches that are shared among the devices.
+
+        A signal saves, and then ends the program.
+        """
         config, running, stream = self._config, self._no_losses, iter(batches)
         pending: collections.deque[tuple[int, Any, Any]] = collections.deque()
         bar = tqdm(
@@ -62,7 +65,7 @@ class Stepper:
             for step in range(start + 1, config.num_steps + 1):
                 asked = time.perf_counter()
                 votes = np.full(jax.local_device_count(), max(signals, default=0), np.int32)
-                inputs = self._devices.share((next(stream), votes))
+                inputs = next(stream), self._devices.share(votes)
                 if pending and pending[-1][2].is_ready():
                     self._starved += time.perf_counter() - asked
                 state, running, vote = self._step(state, running, inputs)
