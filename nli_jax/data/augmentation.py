@@ -1,7 +1,7 @@
 """Composes training images from stored layers, on the device: one render gives endless samples."""
 
 from collections.abc import Callable
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -16,7 +16,6 @@ from nli_jax.imaging.layers import Array, Layers
 from nli_jax.rendering.tracer import Render
 
 _USUAL = Chances()
-Tree = TypeVar("Tree")
 
 
 class Example(NamedTuple):
@@ -82,7 +81,7 @@ def as_photographed(example: Example, chances: Chances = _USUAL) -> Sample:
     return _either(real | plain, bare, composed)
 
 
-def _either(condition: Array, one: Tree, other: Tree) -> Tree:
+def _either[Tree](condition: Array, one: Tree, other: Tree) -> Tree:
     return jax.tree.map(lambda a, b: jnp.where(condition, a, b), one, other)
 
 

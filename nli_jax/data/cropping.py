@@ -54,7 +54,9 @@ class Cropper:
         """All of those for training, now and on every core, and not each at its first use."""
         keys = [(number, False) for number in range(self.paints)]
         with loky.ProcessPoolExecutor() as pool:
-            sheets = pool.map(functools.partial(spare_paint, self.size * 3 // 2), keys, chunksize=16)
+            sheets = pool.map(
+                functools.partial(spare_paint, self.size * 3 // 2), keys, chunksize=16
+            )
             self._sheets.update(zip(keys, sheets, strict=True))
 
     def __call__(

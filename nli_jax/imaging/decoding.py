@@ -5,7 +5,6 @@ import os
 import struct
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TypeAlias
 
 import numpy as np
 import OpenImageIO as oiio
@@ -18,7 +17,7 @@ from nli_jax.imaging.colour import SRGB_PRIMARIES, SRGB_TRANSFER, decode_transfe
 from nli_jax.imaging.layers import Array
 from nli_jax.imaging.stored import Stored, icc_profile
 
-Source: TypeAlias = str | os.PathLike[str] | Image.Image | Array
+type Source = str | os.PathLike[str] | Image.Image | Array
 
 MAX_PIXELS = 250_000_000
 IMAGE_SUFFIXES = (

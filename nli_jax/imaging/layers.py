@@ -1,8 +1,8 @@
 """The one type that the renderer makes, a model predicts and the metrics compare."""
 
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
-Array: TypeAlias = Any
+type Array = Any
 """A NumPy array, or a JAX array on a device."""
 
 

@@ -3,7 +3,6 @@
 import dataclasses
 import math
 from collections.abc import Callable, Sequence
-from typing import TypeAlias
 
 import numpy as np
 from PIL import ImageColor
@@ -13,7 +12,7 @@ from nli_jax.imaging.colour import luminance, oklab, srgb_to_linear
 from nli_jax.imaging.layers import Layers
 from nli_jax.imaging.resampling import fitted, resize
 
-Colour: TypeAlias = str | Sequence[float]
+type Colour = str | Sequence[float]
 """sRGB: a CSS colour, or three integers up to 255. Three floats are linear."""
 
 _SAMPLES = 128
