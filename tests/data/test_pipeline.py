@@ -49,6 +49,20 @@ def test_a_crop_holds_as_much_of_the_object_as_it_can(tiny_set, top, left, heigh
     assert crop.sum() == min(32, mask.any(axis=0).sum()) * min(32, mask.any(axis=1).sum())
 
 
+def test_paints_drawn_ahead_are_the_same_paints(tiny_set):
+    lazy, eager = Cropper([tiny_set], 32, 3), Cropper([tiny_set], 32, 3)
+    eager.draw_paints()
+    record = tiny_set.as_data_source("train")[0]
+    for seed, held_out in itertools.product(range(6), (False, True)):
+        np.testing.assert_equal(
+            *(crop(record, np.random.default_rng(seed), held_out) for crop in (lazy, eager))
+        )
+
+
+def test_a_crop_widens_only_as_far_as_the_images(tiny_set):
+    assert [Cropper([tiny_set], size, 0).widened().size for size in (16, 32)] == [20, 32]
+
+
 def test_a_crop_larger_than_the_images_is_named(tiny_set):
     with pytest.raises(InputError, match="32 wide"):
         Cropper([tiny_set], 64, 0)

@@ -14,6 +14,7 @@ from nli_jax.data.augmentation import as_rendered, compose_batch
 from nli_jax.data.cropping import Cropper
 from nli_jax.data.pipeline import Share, held_out_batches
 from nli_jax.inference.model import load_model
+from nli_jax.training import loop
 from nli_jax.training.config import check_config
 from nli_jax.training.curves import read_curves
 from nli_jax.training.loop import train
@@ -30,6 +31,16 @@ def test_a_run_learns_and_counts_each_held_out_example_once(config, workdir, tin
     image, _, truth = jax.jit(compose_batch, static_argnums=0)(as_rendered, batch)
     expected = nli_jax.metrics.mse(image, truth.albedo, truth.mask).mean()
     assert results["do nothing"]["albedo"]["mse"] == pytest.approx(float(expected), rel=1e-3)
+
+
+def test_a_run_learns_from_resident_examples_without_reading_more(config, tmp_path, monkeypatch):
+    read, crop = [], Cropper.__call__
+    monkeypatch.setattr(loop, "_outruns_reading", lambda: True)
+    monkeypatch.setattr(Cropper, "__call__", lambda *a, **k: read.append(1) or crop(*a, **k))
+    steps = 4 * config.num_steps
+    results = train(changed(config, num_steps=steps, **{"data.resident": 40}), tmp_path)
+    assert results["model"]["albedo"]["mse"] < results["do nothing"]["albedo"]["mse"]
+    assert len(read) < steps * config.batch_size / 2
 
 
 def test_a_run_leaves_checkpoints_curves_and_pictures(workdir):
