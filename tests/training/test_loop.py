@@ -3,6 +3,7 @@ import json
 import os
 import shutil
 
+import grain
 import jax
 import numpy as np
 import pytest
@@ -10,6 +11,7 @@ import pytest
 import nli_jax
 from nli_jax import InputError
 from nli_jax.cli import main
+from nli_jax.data import pipeline
 from nli_jax.data.augmentation import as_rendered, compose_batch
 from nli_jax.data.cropping import Cropper
 from nli_jax.data.pipeline import Share, held_out_batches
@@ -37,10 +39,11 @@ def test_a_run_learns_from_resident_examples_without_reading_more(config, tmp_pa
     read, crop = [], Cropper.__call__
     monkeypatch.setattr(loop, "_outruns_reading", lambda: True)
     monkeypatch.setattr(Cropper, "__call__", lambda *a, **k: read.append(1) or crop(*a, **k))
-    steps = 4 * config.num_steps
-    results = train(changed(config, num_steps=steps, **{"data.resident": 40}), tmp_path)
-    assert results["model"]["albedo"]["mse"] < results["do nothing"]["albedo"]["mse"]
-    assert len(read) < steps * config.batch_size / 2
+    monkeypatch.setattr(pipeline, "_READING", grain.ReadOptions(0, 0))  # Nothing is read ahead.
+    train(changed(config, eval_examples=0, **{"data.resident": 40}), tmp_path)
+    losses = read_curves(tmp_path)["loss/total"]
+    assert losses[120] < 0.9 * losses[50]
+    assert len(read) == 64
 
 
 def test_a_run_leaves_checkpoints_curves_and_pictures(workdir):
@@ -110,6 +113,7 @@ def test_fine_tuning_starts_from_the_given_model(config, workdir, tmp_path):
         ("model.name", "unet", "unknown network"),
         ("data.crop", 30, "multiple of 32"),
         ("tuned_size", 100, "multiple of 32"),
+        ("data.resident", -1, "must be at least 0"),
         ("loss", "l1", "loss must be one of"),
     ],
 )
