@@ -14,10 +14,8 @@ from nli_jax.imaging.reading import read_picture
 ROOT = Path(__file__).parent.parent
 
 jax.config.update("jax_num_cpu_devices", 8)
-# Compiling is most of the tests' time. Later versions of XLA may not know the second flag.
-os.environ["XLA_FLAGS"] = "--xla_backend_optimization_level=0" + (
-    " --xla_cpu_use_fusion_emitters=false" * (jax.__version_info__ < (0, 11))
-)
+# Compiling is most of the tests' time.
+os.environ["XLA_FLAGS"] = "--xla_backend_optimization_level=0"
 hypothesis.settings.register_profile(
     "quick",
     max_examples=20,

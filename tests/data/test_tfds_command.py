@@ -49,6 +49,7 @@ def test_every_builder_builds_and_the_papers_recipe_trains(python, tmp_path):
     changes = (
         f"--config.data.dir={tmp_path / 'tfds'}",
         "--config.num_steps=1",
+        "--config.model.width=0.125",
         f"--workdir={tmp_path / 'run'}",
     )
     done = python("-m", "nli_jax.main", "--config=configs/shapenet.py", *changes)

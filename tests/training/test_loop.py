@@ -124,6 +124,11 @@ def test_a_setting_that_cannot_work_is_named(config, workdir, key, value, messag
         train(wrong, workdir)
 
 
+def test_the_ranking_loss_refuses_resident_examples():
+    with pytest.raises(InputError, match="resident is for layers"):
+        check_config(changed(read_config("iiw_albedo.py", "simulated"), **{"data.resident": 8}))
+
+
 def test_every_config_is_valid_and_shapenets_is_the_papers():
     configs = {path.stem: read_config(path.name) for path in CONFIGS.glob("*.py")}
     for config in configs.values():
