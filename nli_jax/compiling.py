@@ -21,13 +21,16 @@ def portable() -> Iterator[None]:
         for_xla.reset(token)
 
 
+def on_cpu() -> bool:
+    return jax.default_backend() == "cpu"
+
+
 def settled(values: Any) -> Any:
     """Worked out here and in this layout, and not again inside each of their users.
 
     Only on a CPU: a GPU is faster when XLA fuses as it likes.
     """
-    wanted = for_xla.get() and jax.default_backend() == "cpu"
-    return jax.lax.optimization_barrier(values) if wanted else values
+    return jax.lax.optimization_barrier(values) if for_xla.get() and on_cpu() else values
 
 
 def jit_in_stages(function: Callable[..., Any], **options: Any) -> Any:
@@ -35,8 +38,7 @@ def jit_in_stages(function: Callable[..., Any], **options: Any) -> Any:
 
     XLA on a CPU drops the barriers before it fuses, and then makes loops too large to vectorise.
     """
-    on_cpu = jax.default_backend() == "cpu"
-    flags = {"xla_disable_hlo_passes": "cse_barrier_expander"} if on_cpu else {}
+    flags = {"xla_disable_hlo_passes": "cse_barrier_expander"} if on_cpu() else {}
     return jax.jit(function, compiler_options=flags, **options)
 
 

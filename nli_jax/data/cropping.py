@@ -43,6 +43,7 @@ class Cropper:
         self.lights = max((shape[0] for shape in rendered), default=1)
         self._builders = builders
         self._widest = min((shape[1] for shape in rendered), default=size)
+        self._new_sheet = functools.partial(spare_paint, size * 3 // 2)
         self._sheets: dict[tuple[int, bool], np.ndarray] = {}
 
     def widened(self) -> "Cropper":
@@ -54,9 +55,7 @@ class Cropper:
         """All of those for training, now and on every core, and not each at its first use."""
         keys = [(number, False) for number in range(self.paints)]
         with loky.ProcessPoolExecutor() as pool:
-            sheets = pool.map(
-                functools.partial(spare_paint, self.size * 3 // 2), keys, chunksize=16
-            )
+            sheets = pool.map(self._new_sheet, keys, chunksize=16)
             self._sheets.update(zip(keys, sheets, strict=True))
 
     def __call__(
@@ -81,7 +80,7 @@ class Cropper:
         if self.paints:
             key = int(rng.integers(self.paints)), held_out
             if key not in self._sheets:
-                self._sheets[key] = spare_paint(self.size * 3 // 2, key)
+                self._sheets[key] = self._new_sheet(key)
             sheet = self._sheets[key]
             part = self._window(rng, np.ones(sheet.shape[:2], bool))
             paint = np.rot90(sheet[part], int(rng.integers(4)))

@@ -13,6 +13,7 @@ from flax import traverse_util
 from ml_collections import ConfigDict
 from tqdm import tqdm
 
+from nli_jax.compiling import on_cpu
 from nli_jax.data import sets
 from nli_jax.data.builder import Builder, MissingData
 from nli_jax.data.pipeline import Share, held_out_batches, training_batches
@@ -137,7 +138,7 @@ def _batches(
 ) -> Iterator[Any]:
     data = config.data
     read = functools.partial(training_batches, builders, data.weights, seed=config.seed)
-    if not data.resident or not _outruns_reading():
+    if not data.resident or on_cpu():
         return map(devices.share, read(task.prepare, share, first_step=start))
     assert isinstance(task, LayerTask)
     wide = task.prepare.widened()
@@ -146,10 +147,6 @@ def _batches(
     return resident.batches(
         config.batch_size, data.crop, bool(task.prepare.paints), config.seed, start
     )
-
-
-def _outruns_reading() -> bool:
-    return jax.default_backend() != "cpu"
 
 
 def _check_batch(config: ConfigDict, devices: int) -> None:

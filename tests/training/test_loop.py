@@ -37,7 +37,7 @@ def test_a_run_learns_and_counts_each_held_out_example_once(config, workdir, tin
 
 def test_a_run_learns_from_resident_examples_without_reading_more(config, tmp_path, monkeypatch):
     read, crop = [], Cropper.__call__
-    monkeypatch.setattr(loop, "_outruns_reading", lambda: True)
+    monkeypatch.setattr(loop, "on_cpu", lambda: False)
     monkeypatch.setattr(Cropper, "__call__", lambda *a, **k: read.append(1) or crop(*a, **k))
     monkeypatch.setattr(pipeline, "_READING", grain.ReadOptions(0, 0))  # Nothing is read ahead.
     train(changed(config, eval_examples=0, **{"data.resident": 40}), tmp_path)
